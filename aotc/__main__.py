@@ -1,3 +1,3 @@
 from aotc.cli import main
 
-main()
+raise SystemExit(main())

@@ -16,7 +16,7 @@ from aotc.manifest import Manifest
 from aotc.resources import runtime_sources
 from aotc.signatures import plan_spec
 from aotc.slang.jobs import Target
-from aotc.spec.reader import SpecFile, read_spec
+from aotc.spec.reader import BuildMode, SpecFile, read_spec
 from aotc.targets.ptx import ARCHITECTURES
 from aotc.workers import Workers
 
@@ -29,9 +29,12 @@ class Compilation:
     warnings: list[Diagnostic]
 
 
-def compile_spec(spec_path: Path, workers: Workers, only: tuple[Target, ...] = ()) -> Compilation:
+def compile_spec(
+    spec_path: Path, workers: Workers, only: tuple[Target, ...] = (), mode: BuildMode | None = None
+) -> Compilation:
     """Raises BuildError with every fault found."""
     spec, faults = read_spec(spec_path)
+    spec.mode = mode or BuildMode()
     if fault := bundle_name_fault(spec.settings.name):
         faults.append(Diagnostic(spec.location("name"), fault))
     targets = _targets(spec, only, faults)

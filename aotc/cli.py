@@ -1,58 +1,25 @@
-"""The `aotc` command. Each command imports what it needs, so that the others start fast."""
+"""The `aotc` command. It uses argparse because importing click takes three times as long as starting Python."""
 
-from pathlib import Path
-from typing import Literal
+import os
+from argparse import ArgumentParser
+from importlib import import_module
 
-import click
+from aotc import __version__, commands
 
-from aotc import __version__
-
-
-@click.group(context_settings={"help_option_names": ["-h", "--help"]})
-@click.version_option(__version__, prog_name="aotc")
-def main() -> None:
-    """Compile Slang kernels ahead of time, for Vulkan and CUDA."""
+COMMANDS = sorted(name[:-3] for name in os.listdir(commands.__path__[0]) if name[0] != "_" and name.endswith(".py"))  # noqa: PTH208
 
 
-@main.command("build")
-@click.argument("spec", type=click.Path(path_type=Path), default="kernels.yaml")
-@click.option(
-    "-o",
-    "--output",
-    type=click.Path(path_type=Path),
-    metavar="DIR",
-    help="The bundle's folder.  [default: build/<name>]",
-)
-@click.option(
-    "--target",
-    "targets",
-    type=click.Choice(["spirv", "ptx"]),
-    multiple=True,
-    help="Build only this one of the spec's targets.",
-)
-@click.option("-j", "--jobs", type=click.IntRange(min=1), help="Compiler processes.  [default: one for each core]")
-def build_command(
-    spec: Path, output: Path | None, targets: tuple[Literal["spirv", "ptx"], ...], jobs: int | None
-) -> None:
-    """Build the kernels in SPEC into a bundle. Needs no GPU."""
-    from aotc.workers import Workers
-
-    with Workers(jobs) as workers:
-        from aotc.build import compile_spec, write_bundle
-        from aotc.diagnostics import BuildError
-
-        try:
-            compilation = compile_spec(spec, workers, targets)
-            folder = output or Path("build", compilation.manifest.name)
-            write_bundle(compilation, folder)
-        except BuildError as error:
-            click.echo(error, err=True)
-            raise SystemExit(1) from None
-    for warning in compilation.warnings:
-        click.echo(warning, err=True)
-    kernels = compilation.manifest.kernels
-    variants = sum(len(kernel.variants) for kernel in kernels)
-    counts = f"{len(kernels)} kernel{'s' * (len(kernels) > 1)}" + (
-        f" in {variants} variants" if variants > len(kernels) else ""
-    )
-    click.echo(f"Built {counts} into {folder}")
+def main() -> int:
+    parser = ArgumentParser(prog="aotc", description="Compile Slang kernels ahead of time, for Vulkan and CUDA.")
+    parser.add_argument("--version", action="version", version=f"aotc {__version__}")
+    parsers = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
+    for name in COMMANDS:
+        command = import_module(f"aotc.commands.{name}")
+        own = parsers.add_parser(name, help=command.__doc__, description=command.__doc__)
+        command.add_arguments(own)
+        own.set_defaults(run=command.run)
+    arguments = parser.parse_args()
+    try:
+        return int(arguments.run(arguments))
+    except KeyboardInterrupt:
+        return 130

@@ -195,6 +195,7 @@ class Option(_Record):
 class Kernel(_Record):
     name: str
     function: str
+    doc: str | None = Described(default=None, description="The comment above the Slang function.")
     options: tuple[Option, ...]
     variants: tuple[Variant, ...]
 

@@ -62,7 +62,10 @@ class _Section(BaseModel):
 
 
 class SpirvOptions(_Section):
-    pass
+    profile: Text | None = Field(
+        default=None,
+        description="The oldest device: vulkan-1.1, android-2022, android-2025, or a Vulkan Profiles JSON file.",
+    )
 
 
 class PtxOptions(_Section):

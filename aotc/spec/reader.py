@@ -46,11 +46,27 @@ class KernelSpec:
         lists = [each.ptx.arch for each in (self.entry.targets, self.file.settings.targets) if each and each.ptx]
         return tuple(sorted(set(next(filter(None, lists), [])), key=lambda name: int(name.removeprefix("sm_"))))
 
+    @property
+    def profile(self) -> str | None:
+        """The kernel's own, or else the spec's."""
+        stated = [
+            each.spirv.profile for each in (self.entry.targets, self.file.settings.targets) if each and each.spirv
+        ]
+        return next(filter(None, stated), None)
+
     def location(self, *path: str | int) -> Location:
         return self.file.location("kernels", self.name, *path)
 
     def error(self, message: str, *path: str | int) -> Diagnostic:
         return Diagnostic(self.location(*path), f"kernel '{self.name}': {message}")
+
+
+@dataclass(frozen=True)
+class BuildMode:
+    """What the command line adds to a spec."""
+
+    checked: bool = False
+    debug: bool = False
 
 
 @dataclass
@@ -62,6 +78,7 @@ class SpecFile:
     include: list[Path] = field(default_factory=list)
     # Also those of kernels whose entry is faulty, so that Slang's errors come in the same run.
     sources: list[Path] = field(default_factory=list)
+    mode: BuildMode = field(default_factory=BuildMode)
 
     def location(self, *path: str | int) -> Location:
         return Location(str(self.path), self.tree.line_of(path))
