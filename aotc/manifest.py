@@ -16,7 +16,9 @@ Need = Literal["required", "optional", "result", "faults"]
 Part = Literal["primal", "gradient", "constant"]
 Launch = Literal["grid", "groups", "map"]
 Descriptor = Literal["buffer", "texel_buffer", "sampled_image", "storage_image", "sampler", "parameters"]
-Op = Literal["constant", "dimension", "argument", "add", "subtract", "multiply", "floor_div", "ceil_div", "min", "max"]
+Op = Literal[
+    "constant", "dimension", "count", "argument", "add", "subtract", "multiply", "floor_div", "ceil_div", "min", "max"
+]
 
 
 class _Record(BaseModel):

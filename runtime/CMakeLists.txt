@@ -35,7 +35,8 @@ endif()
 add_library(aotc_runtime STATIC
   src/arguments.cpp src/device.cpp src/dtype.cpp src/faults.cpp src/formula.cpp src/launch.cpp src/layout.cpp
   src/loops.cpp src/message.cpp src/module.cpp src/overlap.cpp src/parameters.cpp src/strided_copy.cpp
-  src/support.cpp src/texture.cpp src/texture_tensor.cpp src/transfer.cpp src/view.cpp)
+  src/support.cpp src/texture.cpp src/texture_tensor.cpp src/transfer.cpp src/view.cpp
+  src/backend.cpp src/graph.cpp src/mapped.cpp src/script.cpp src/sizing.cpp src/timings.cpp)
 add_library(aotc::runtime ALIAS aotc_runtime)
 
 find_package(Threads REQUIRED)
@@ -44,14 +45,16 @@ target_compile_features(aotc_runtime PUBLIC cxx_std_17)
 target_include_directories(aotc_runtime PUBLIC include PRIVATE src)
 if(AOTC_WITH_VULKAN)
   target_sources(aotc_runtime PRIVATE
-    vulkan/allocator.cpp vulkan/api.cpp vulkan/backend.cpp vulkan/context.cpp vulkan/memory.cpp vulkan/pipeline.cpp
-    vulkan/queue.cpp)
+    vulkan/allocator.cpp vulkan/api.cpp vulkan/context.cpp vulkan/encoder.cpp vulkan/features.cpp vulkan/interop.cpp
+    vulkan/memory.cpp vulkan/pipeline.cpp vulkan/pipeline_cache.cpp vulkan/queue.cpp vulkan/replay.cpp
+    vulkan/stopwatches.cpp vulkan/vulkan_backend.cpp)
   target_include_directories(aotc_runtime SYSTEM PRIVATE "${AOTC_VULKAN_INCLUDE}")
   target_compile_definitions(aotc_runtime PUBLIC AOTC_WITH_VULKAN)
 endif()
 if(AOTC_WITH_CUDA)
   target_sources(aotc_runtime PRIVATE
-    cuda/api.cpp cuda/backend.cpp cuda/code.cpp cuda/context.cpp cuda/memory.cpp cuda/timeline.cpp)
+    cuda/api.cpp cuda/backend.cpp cuda/code.cpp cuda/commands.cpp cuda/context.cpp cuda/cuda_graph.cpp
+    cuda/memory.cpp cuda/timeline.cpp)
   target_include_directories(aotc_runtime SYSTEM PRIVATE "${AOTC_CUDA_INCLUDE}")
   target_compile_definitions(aotc_runtime PUBLIC AOTC_WITH_CUDA)  # loaders embed PTX only then
 endif()

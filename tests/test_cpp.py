@@ -4,13 +4,18 @@ import os
 import re
 import subprocess
 import sys
+from functools import cache
 
 import numpy as np
 import pytest
 from support import ROOT, Builder, cuda_include, run
 
 FOLDER = ROOT / "tests/cpp"
-CASES = re.findall(r"\{CASE\((\w+)\)", (FOLDER / "loader_tests.cpp").read_text())
+CASES = [
+    (name, kind == "VULKAN_")
+    for path in sorted(FOLDER.glob("*_tests.cpp"))
+    for kind, name in re.findall(r"^(\w*)CASE\((\w+)\)", path.read_text(), re.MULTILINE)
+]
 
 
 @pytest.fixture(scope="module")
@@ -27,28 +32,59 @@ def environment(build):
     return build.environment()
 
 
-@pytest.fixture(scope="module")
-def program(first, tmp_path_factory):
-    folder = tmp_path_factory.mktemp("cpp")
-    run(
-        "cmake",
-        "-G",
-        "Ninja",
-        "-S",
-        FOLDER,
-        "-B",
-        folder,
+def compile_tests(first, folder, sanitizers):
+    options = [
         f"-DBUNDLES={first.folder.parent}",
         f"-DAOTC_CUDA_INCLUDE={cuda_include()}",
-    )
+        f"-DSANITIZERS={sanitizers}",
+    ]
+    run("cmake", "-G", "Ninja", "-S", FOLDER, "-B", folder, *options)
     run("cmake", "--build", folder)
-    return folder / "loader_tests"
+    return folder / "tests"
 
 
-@pytest.mark.parametrize("case", CASES)
-def test_case(program, case, backend, environment):
-    # The validation layer allocates on every call.
-    run(program, case, backend, env=environment | ({"VK_INSTANCE_LAYERS": ""} if "allocates" in case else {}))
+@pytest.fixture(scope="module")
+def program(first, tmp_path_factory):
+    return compile_tests(first, tmp_path_factory.mktemp("cpp"), "address,undefined")
+
+
+@pytest.fixture(scope="module")
+def racing_program(first, tmp_path_factory):
+    return compile_tests(first, tmp_path_factory.mktemp("cpp"), "thread")
+
+
+@cache
+def fixed_addresses():
+    """Debian 12's sanitizers cannot start under the address randomisation of newer kernels."""
+    command = ["setarch", "--addr-no-randomize"]
+    return command if subprocess.run([*command, "true"], capture_output=True).returncode == 0 else []
+
+
+def run_case(program, case, backend, environment, folder):
+    # The program counts its own leaks, as LeakSanitizer cannot tell them from a driver's.
+    options = {
+        "ASAN_OPTIONS": "detect_leaks=0:protect_shadow_gap=0",
+        "TSAN_OPTIONS": "halt_on_error=1:ignore_noninstrumented_modules=1",
+    }
+    if case.startswith("each_call"):  # these open hundreds of devices
+        options["VK_INSTANCE_LAYERS"] = ""
+    run(*fixed_addresses(), program, case, backend, env=environment | options, cwd=folder)
+
+
+@pytest.mark.parametrize("case", [name for name, is_vulkan in CASES if not is_vulkan])
+def test_case(program, case, backend, environment, tmp_path):
+    run_case(program, case, backend, environment, tmp_path)
+
+
+@pytest.mark.vulkan_only
+@pytest.mark.parametrize("case", [name for name, is_vulkan in CASES if is_vulkan])
+def test_vulkan_case(program, case, backend, environment, tmp_path):
+    run_case(program, case, backend, environment, tmp_path)
+
+
+@pytest.mark.parametrize("case", [name for name, _ in CASES if "thread" in name])
+def test_no_races(racing_program, case, backend, environment, tmp_path):
+    run_case(racing_program, case, backend, environment, tmp_path)
 
 
 def compiles(first, statement):
@@ -76,6 +112,7 @@ def compiles(first, statement):
             ["k.add(f2, 1.0f, fixed)", "k.add(d2, 1.0, d2)", "k.add(f1, 1.0f, f2)", "k.add(image, 1.0f, f2)"],
         ),
         ("k.values({}, {}, 1.0f, 1, f1)", ["k.values({}, {}, 1.0f, 1.5, f1)"]),
+        ("k.add(f2, Param(1.0f), f2)", ["k.add(f2, Param(1.0), f2)", "k.add(f2, Param(1), f2)"]),
         (
             "k.activate<first::Option::Relu, 3>(f1)",
             ["k.activate<first::Option::Relu, 2>(f1)", "k.activate<0, 1>(f1)", "k.activate(f1)"],
@@ -104,6 +141,9 @@ def test_python_loader_passes_mypy(first, tmp_path):
 
 def test_the_validation_layer_is_loaded(program):
     output = subprocess.run(
-        [program, "values", "vulkan"], env=os.environ | {"VK_LOADER_DEBUG": "layer"}, capture_output=True, text=True
+        [*fixed_addresses(), program, "values", "vulkan"],
+        env=os.environ | {"VK_LOADER_DEBUG": "layer", "ASAN_OPTIONS": "detect_leaks=0"},
+        capture_output=True,
+        text=True,
     )
     assert re.search(r"Insert instance layer .?VK_LAYER_KHRONOS_validation", output.stderr)

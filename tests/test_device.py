@@ -72,7 +72,7 @@ def test_launches_are_batched_and_pipelines_are_lazy(k):
     assert fence.wait(60) and fence.done() and fence.wait()
     assert x.numpy().tolist() == [500] * 4
     k.prepare()
-    assert k.device.stats()["pipelines"] == 2
+    assert k.device.stats()["pipelines"] == 2 + 3  # and those behind strided copies
 
 
 def test_dropped_tensors_outlive_their_launches(k):

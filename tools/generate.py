@@ -21,15 +21,21 @@ def schemas() -> dict[str, str]:
     }
 
 
-def runtime_kernels() -> dict[str, str]:
-    with Workers() as workers:
-        compilation = compile_spec(ROOT / "runtime/kernels/kernels.yaml", workers)
+def _tables(spec: str, workers: Workers) -> str:
+    compilation = compile_spec(ROOT / "runtime/kernels" / spec, workers)
     # These have no cubins, and must load on any driver that a bundle's cubin does. They use nothing newer.
     code = {
         path: re.sub(rb"\n\.version \d\.\d\n", b"\n.version 7.0\n", each) for path, each in compilation.code.items()
     }
-    notice = "// Compiled from runtime/kernels by `make generated`.\n"
-    return {"runtime/src/copy_kernels.inc": notice + render_tables(compilation.manifest, code)}
+    return "// Compiled from runtime/kernels by `make generated`.\n" + render_tables(compilation.manifest, code)
+
+
+def runtime_kernels() -> dict[str, str]:
+    with Workers() as workers:
+        return {
+            "runtime/src/copy_kernels.inc": _tables("kernels.yaml", workers),
+            "runtime/src/sizing_kernel.inc": _tables("sizing.yaml", workers),
+        }
 
 
 if __name__ == "__main__":

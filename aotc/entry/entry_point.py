@@ -91,6 +91,18 @@ class EntryPoint:
         return reduce("and({}, {})".format, tests)  # && would branch once for each axis
 
     @property
+    def inside_count(self) -> str | None:
+        """Of a launch that is sized on the device. With `groups:` it holds for all of a group or none."""
+        if not self.plan.sizes or (term := self.plan.sizes[0].terms[0]).op != "count":
+            return None
+        tensor = self.plan.arguments[term.argument].type
+        assert isinstance(tensor, types.Tensor)
+        scalar = types.as_scalar(tensor.element)
+        wide = ("u" if scalar.dtype.startswith("u") else "") + ("int64_t" if "64" in scalar.dtype else "int")
+        index = "aotc_group.x + aotc_first_group.x" if self.plan.launch == "groups" else "aotc_thread.x"
+        return f"{wide}({index}) < {wide}(aotc_load<{scalar.slang}>(aotc_base{term.argument}))"
+
+    @property
     def threads_and_steps(self) -> tuple[str, str]:
         """Of a map kernel."""
         return Words.word(4), Words.word(MAP_HEADER)

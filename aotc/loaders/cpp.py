@@ -28,6 +28,7 @@ class _Overload:
 
     parameters: str
     pointers: str
+    varying: str  # the arguments that may be params
     variants: dict[str, list[int]] = field(default_factory=dict)  # by the condition on the template arguments
 
 
@@ -44,8 +45,8 @@ def _nested(element: str, dims: tuple[int, ...]) -> str:
     return element
 
 
-def _is_integer(parameter: manifest.Parameter | manifest.Argument) -> bool:
-    return parameter.kind == "value" and not parameter.inner and parameter.dtype in SCALARS and "int" in parameter.dtype
+def _is_scalar(parameter: manifest.Parameter) -> bool:
+    return parameter.kind == "value" and not parameter.inner and parameter.dtype in SCALARS and not parameter.gradient
 
 
 def _template_options(kernel: manifest.Kernel) -> list[manifest.Option]:
@@ -97,19 +98,16 @@ class _Cpp:
         return _nested(paired, parameter.array)
 
     def _parameter_type(self, parameter: manifest.Parameter) -> str:
-        if _is_integer(parameter):
-            return f"::aotc::Integer<{self.type(parameter.dtype)}>"
-        is_scalar = (
-            parameter.kind == "value" and not parameter.inner and parameter.dtype in SCALARS and not parameter.gradient
-        )
-        return self.member_type(parameter) if is_scalar else f"const {self.member_type(parameter)}&"
+        if _is_scalar(parameter):
+            return f"::aotc::{'Integer' if 'int' in parameter.dtype else 'Value'}<{self.type(parameter.dtype)}>"
+        return f"const {self.member_type(parameter)}&"
 
     def _pointer(self, variant: manifest.Variant, argument: manifest.Argument, names: dict[str, str]) -> str:
         if argument.need == "faults":
             return "nullptr"
         holder = next(each for each in variant.parameters if each.name == argument.path[0])
         access = names[holder.name]
-        if len(argument.path) == 1 and _is_integer(argument):
+        if _is_scalar(holder):
             return f"{access}.pointer()"
         for step in argument.path[1:]:
             if isinstance(step, int):
@@ -154,12 +152,18 @@ class _Cpp:
         for index, variant in enumerate(kernel.variants):
             parameters = ", ".join(f"{self._parameter_type(each)} {names[each.name]}" for each in variant.parameters)
             pointers = ", ".join(self._pointer(variant, argument, names) for argument in variant.arguments)
+            scalars = {each.name for each in variant.parameters if _is_scalar(each)}
+            varying = ", ".join(
+                f"{{{number}, {names[str(each.path[0])]}.param()}}"
+                for number, each in enumerate(variant.arguments)
+                if each.path[0] in scalars and each.kind == "value"
+            )
             condition = " && ".join(
                 f"::aotc::is<{keys[each.name]}, {self._constant(variant.options[each.name])}>" for each in options
             )
-            overloads.setdefault(parameters, _Overload(parameters, pointers)).variants.setdefault(condition, []).append(
-                index
-            )
+            overloads.setdefault(parameters, _Overload(parameters, pointers, varying)).variants.setdefault(
+                condition, []
+            ).append(index)
         template = [f"auto {keys[each.name]}" + ("" if each.required else f" = {each.values[0]}") for each in options]
         return _Method(name, template, list(overloads.values()))
 

@@ -52,7 +52,7 @@ class _Python:
         elif parameter.inner or parameter.dtype not in SCALARS:
             hint = "_rt.ValueLike"
         else:
-            hint = parameter.dtype.lstrip("u").rstrip("0123456789")
+            hint = parameter.dtype.lstrip("u").rstrip("0123456789") + " | _rt.Param"
         if parameter.gradient:
             hint = f"{hint} | tuple[{hint}{' | None' * parameter.is_result}, {self.hint(parameter.gradient)} | None]"
         return "_typing.Sequence[" * len(parameter.array) + hint + "]" * len(parameter.array)

@@ -4,7 +4,7 @@ import math
 from collections.abc import Mapping
 
 from aotc import slang_types as types
-from aotc.diagnostics import Diagnostic, Refusal
+from aotc.diagnostics import Diagnostic, Refusal, suggest
 from aotc.manifest import Formula, Launch, ShapeRule, Term
 from aotc.plan.formula import constant, constant_value, parse_formula
 from aotc.plan.model import Leaf
@@ -75,6 +75,39 @@ class LaunchPlanner:
             self._fail(f"`{key}` gives no size; write {{x: ...}}", key)
         return [self._formula(text or "1", names, key, axis) for axis, text in zip("xyz", texts, strict=False)]
 
+    def _counted(self, stated: model.Counts, key: str) -> list[Formula]:
+        """Sizes whose x may be a tensor that only the device reads."""
+        tensors = {
+            leaf.name: leaf for leaf in self._arguments if isinstance(leaf.type, types.Tensor) and leaf.rank == 0
+        }
+        if axis := next((axis for axis in "yz" if (getattr(stated, axis) or "").strip() in tensors), None):
+            self._fail("only x can take its size from a tensor", key, axis)
+            return [_ONE]
+        name = (stated.x or "").strip()
+        if name not in tensors:
+            if stated.max is None:
+                return self._by_axis(stated, self._names, key)
+            self._fail(
+                "`max` goes with a rank-0 integer tensor for x; "
+                f"{suggest(name, tensors) if tensors else 'add a parameter such as Tensor<uint, 0> count'}",
+                key,
+                "max",
+            )
+            return [_ONE]
+        leaf = tensors[name]
+        assert isinstance(leaf.type, types.Tensor)
+        element = leaf.type.element
+        if not isinstance(element, types.Scalar) or "int" not in element.dtype:
+            self._fail(f"'{name}' holds {element.slang}, and a size needs an integer", key, "x")
+        elif leaf.access != "read":
+            self._fail(f"'{name}' could change while the kernel runs; make it a Tensor, which is read-only", key, "x")
+        elif stated.max is None:
+            self._fail(f"'{name}' is read on the device, so add `max:` with the most that it may count for", key, "x")
+        _, *others = self._by_axis(stated.model_copy(update={"x": "1"}), self._names, key)
+        most = self._formula(stated.max or "1", self._names, key, "max")
+        count = Term(op="count", argument=self._arguments.index(leaf))
+        return [Formula(text=f"min({name}, {most.text})", terms=(count, *most.terms, Term(op="min"))), *others]
+
     def _like(self, name: str) -> list[Formula]:
         index = next((index for index, leaf in enumerate(self._arguments) if leaf.name == name), None)
         if (
@@ -117,7 +150,7 @@ class LaunchPlanner:
         if not grid and not groups and (self._signature.workgroup or self._signature.uses_torch):
             return "groups", self._from_caller()
         if groups and not grid:
-            return "groups", self._by_axis(groups, self._names, "groups")
+            return "groups", self._counted(groups, "groups")
         if not grid or groups:
             fix = (
                 "keep one of them"
@@ -128,7 +161,7 @@ class LaunchPlanner:
             return "grid", [_ONE]
         if grid.like and grid.model_fields_set != {"like"}:
             self._fail("`grid` takes an argument or sizes, not both; keep one of them", "grid")
-        return "grid", self._like(grid.like) if grid.like else self._by_axis(grid, self._names, "grid")
+        return "grid", self._like(grid.like) if grid.like else self._counted(grid, "grid")
 
     def workgroup(self, launch: Launch, axes: int) -> tuple[int, int, int]:
         stated = self._kernel.entry.workgroup

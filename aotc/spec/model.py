@@ -119,7 +119,13 @@ class Sizes(_Section):
     z: Formula | None = None
 
 
-class Grid(Sizes):
+class Counts(Sizes):
+    max: Formula | None = Field(
+        default=None, description="With a rank-0 integer tensor for x: the most that it counts for."
+    )
+
+
+class Grid(Counts):
     like: Text | None = Field(default=None, description="An argument of rank 3 or less, whose last dimension is x.")
 
 
@@ -136,7 +142,7 @@ class Kernel(_Section):
     template_args: dict[Identifier, OneOrMore[Text]] = Field(default={}, description="Lists multiply into variants.")
     args: dict[Text, Annotated[Argument, _expand("type")] | None] = {}
     grid: Annotated[Grid, _expand("like")] | None = Field(default=None, description="Run once per thread, exactly.")
-    groups: Annotated[Sizes, _expand("x")] | None = Field(default=None, description="Run whole workgroups.")
+    groups: Annotated[Counts, _expand("x")] | None = Field(default=None, description="Run whole workgroups.")
     map: Annotated[list[Identifier], _shorthand(_as_list, lambda schema: schema["items"])] | None = Field(
         default=None, description="The parameters that take tensors, whose elements the function runs over."
     )

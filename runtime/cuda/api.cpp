@@ -21,6 +21,8 @@ Status Api::open_library() {
   AOTC_CUDA_FUNCTIONS(AOTC_FIND)
 #undef AOTC_FIND
 #undef AOTC_TEXT
+  if (!library.find("cuStreamGetCaptureInfo_v2", capture_info))
+    return fail(Code::no_device, {"the CUDA driver is too old: it lacks cuStreamGetCaptureInfo_v2"});
   return {};
 }
 

@@ -16,7 +16,9 @@
   X(cuMemHostAlloc) X(cuMemHostGetDevicePointer) X(cuMemFreeHost) X(cuMemsetD32Async) X(cuMemcpyAsync)           \
   X(cuMemcpy3DAsync) X(cuArray3DCreate) X(cuArrayDestroy) X(cuTexObjectCreate) X(cuTexObjectDestroy)             \
   X(cuSurfObjectCreate) X(cuSurfObjectDestroy) X(cuModuleLoadData) X(cuModuleGetFunction) X(cuModuleUnload)      \
-  X(cuLaunchKernel)
+  X(cuLaunchKernel) X(cuStreamCreate) X(cuStreamDestroy) X(cuStreamBeginCapture) X(cuStreamEndCapture)           \
+  X(cuGraphInstantiateWithFlags) X(cuGraphLaunch) X(cuGraphExecKernelNodeSetParams) X(cuGraphExecDestroy)        \
+  X(cuGraphDestroy) X(cuEventElapsedTime)
 // clang-format on
 
 namespace aotc::cuda {
@@ -30,6 +32,9 @@ struct Api {
 #define AOTC_CUDA_MEMBER(name) decltype(&::name) name = nullptr;
   AOTC_CUDA_FUNCTIONS(AOTC_CUDA_MEMBER)
 #undef AOTC_CUDA_MEMBER
+  // cuStreamGetCaptureInfo_v2. Headers differ in which version they declare, while drivers keep them all.
+  CUresult(CUDAAPI* capture_info)(CUstream, CUstreamCaptureStatus*, cuuint64_t*, CUgraph*, const CUgraphNode**,
+                                  size_t*) = nullptr;
 };
 
 }  // namespace aotc::cuda

@@ -1,6 +1,8 @@
 // The CUDA back end: puts each command on the caller's stream, and keeps what is released until
 // the device is done with it.
 #include "code.hpp"
+#include "commands.hpp"
+#include "cuda_graph.hpp"
 #include "memory.hpp"
 #include "retired.hpp"
 #include "timeline.hpp"
@@ -18,13 +20,14 @@ class CudaBackend final : public Backend {
     timeline_.close();
     retired_.destroy_up_to(UINT64_MAX);
     captured_.clear();
+    origin_.reset();
     allocator_.trim();
   }
 
   Status open(const DeviceOptions& options) { return context_.open(options, info_); }
 
   Result<Memory*> create_buffer(int64_t size, Placement placement) override {
-    return create_memory([&]() -> Result<CudaMemory*> {
+    return create_memory([&]() -> Result<Memory*> {
       AOTC_ASSIGN(piece, allocator_.for_buffer(size, placement));
       return new Buffer(allocator_, piece);
     });
@@ -33,9 +36,9 @@ class CudaBackend final : public Backend {
   Result<Memory*> borrow_buffer(const ForeignMemory& foreign, int64_t size) override {
     auto buffer = std::make_unique<BorrowedBuffer>();
     buffer->address = foreign.address;
-    buffer->size = size;
+    buffer->footprint = size;
     buffer->owner = foreign.owner;
-    buffer->is_stream_ordered = foreign.is_stream_ordered;
+    if (foreign.is_stream_ordered) buffer->disposal = Resource::Disposal::at_once;
     if (retired_.empty()) return buffer.release();
     const BesideCapture scope(context_);
     if (!timeline_.is_capturing()) AOTC_TRY(collect());
@@ -47,7 +50,7 @@ class CudaBackend final : public Backend {
   }
 
   Result<Memory*> create_image(int rank, const Box& box, Format format) override {
-    AOTC_ASSIGN(created, create_memory([&]() -> Result<CudaMemory*> {
+    AOTC_ASSIGN(created, create_memory([&]() -> Result<Memory*> {
                   auto image = std::make_unique<Image>(context_, stats_);
                   AOTC_TRY(image->create(rank, box, format));
                   return image.release();
@@ -74,54 +77,50 @@ class CudaBackend final : public Backend {
     auto pipeline = std::make_unique<CudaPipeline>(context_);
     AOTC_TRY(pipeline->load(program));
     ++stats_.pipelines;
+    ++stats_.compilations;
     return pipeline.release();
   }
 
-  void release(Memory* released) override {
-    auto* memory = static_cast<CudaMemory*>(released);
-    if (memory->is_captured)
-      captured_.emplace_back(memory);
-    else if (memory->is_stream_ordered)
-      delete memory;
-    else
-      retire(memory, memory->size);
+  Result<Replay*> bake(const Script& script) override {
+    const BesideCapture scope(context_);
+    auto graph = std::make_unique<CudaGraph>(cu);
+    AOTC_TRY(graph->capture(script));
+    return graph.release();
   }
 
-  void release(Pipeline* pipeline) override { retire(pipeline, 0); }
-
-  Status fill(Memory& target, Extent words, uint32_t pattern) override {
+  // The caller's own capture takes commands, but no graph.
+  Result<bool> replay(Replay& replay, const Script& script) override {
     const Current scope(context_);
-    AOTC_TRY(begin({&target}));
-    AOTC_CU(cuMemsetD32Async, address_of(target, words.begin), pattern, size_t(words.end - words.begin) / 4,
-            timeline_.stream());
-    return {};
-  }
-
-  Status copy(Memory& source, Extent bytes, Memory& target, int64_t target_offset) override {
-    const Current scope(context_);
-    AOTC_TRY(begin({&source, &target}));
-    AOTC_CU(cuMemcpyAsync, address_of(target, target_offset), address_of(source, bytes.begin),
-            size_t(bytes.end - bytes.begin), timeline_.stream());
-    return {};
-  }
-
-  Status copy_to_image(Memory& buffer, Extent bytes, Memory& image, const Box& box) override {
-    return copy_texels(buffer, bytes, image, box, true);
-  }
-
-  Status copy_from_image(Memory& buffer, Extent bytes, Memory& image, const Box& box) override {
-    return copy_texels(buffer, bytes, image, box, false);
-  }
-
-  Status dispatch(const Dispatch& dispatch) override {
-    const Current scope(context_);
+    if (timeline_.is_capturing()) return false;
     AOTC_TRY(timeline_.catch_up());
-    const uint64_t batch = dispatch.pipeline->last_use = timeline_.open_batch();
-    for (const Use& use : dispatch.uses)
-      if (use.memory) use.memory->last_use = batch;
-    AOTC_TRY(static_cast<const CudaPipeline&>(*dispatch.pipeline).launch(dispatch, timeline_.stream()));
-    ++stats_.dispatches;
-    return {};
+    auto& graph = static_cast<CudaGraph&>(replay);
+    graph.last_use = timeline_.open_batch();
+    for (Memory* memory : script.memories()) memory->last_use = graph.last_use;
+    for (Pipeline* pipeline : graph.pipelines) pipeline->last_use = graph.last_use;
+    AOTC_TRY(graph.launch(script, timeline_.stream()));
+    stats_.dispatches += graph.dispatches;
+    return true;
+  }
+
+  Result<Stopwatch*> next_stopwatch(Stopwatch* spare) override {
+    const BesideCapture scope(context_);
+    if (timeline_.is_capturing()) return nullptr;
+    if (spare) return spare;
+    auto stopwatch = std::make_unique<CudaStopwatch>(cu);
+    AOTC_TRY(stopwatch->create());
+    if (origin_) return stopwatch.release();
+    AOTC_TRY(run(Mark{"", false, stopwatch.get()}));
+    origin_ = std::move(stopwatch);
+    return next_stopwatch(nullptr);
+  }
+
+  Result<Timing> read(Stopwatch& stopwatch) override {
+    const BesideCapture scope(context_);
+    const CUevent* events = static_cast<CudaStopwatch&>(stopwatch).events;
+    float start_ms = 0, duration_ms = 0;
+    AOTC_CU(cuEventElapsedTime, &start_ms, origin_->events[0], events[0]);
+    AOTC_CU(cuEventElapsedTime, &duration_ms, events[0], events[1]);
+    return Timing{stopwatch.kernel, int64_t(double(start_ms) * 1e6), int64_t(double(duration_ms) * 1e6)};
   }
 
   Result<uint64_t> submit() override {
@@ -135,9 +134,9 @@ class CudaBackend final : public Backend {
     return timeline_.finished(batch);
   }
 
-  Result<bool> wait(uint64_t batch, uint64_t timeout_ns) override {
+  Result<bool> wait(uint64_t batch, uint64_t timeout_ns, std::recursive_mutex* lock) override {
     const BesideCapture scope(context_);
-    auto result = timeline_.wait(batch, timeout_ns);
+    auto result = timeline_.wait(batch, timeout_ns, lock);
     if (timeline_.is_capturing()) return result;
     retired_.destroy_up_to(timeline_.last_finished());
     // A large device can spare more, and a tensor that is made anew in each step should find its block again.
@@ -161,26 +160,34 @@ class CudaBackend final : public Backend {
   }
 
  private:
-  static CUdeviceptr address_of(const Memory& buffer, int64_t offset) { return buffer.address + uint64_t(offset); }
-
-  Status begin(std::initializer_list<Memory*> used) {
+  Status run(const Command& command) override {
+    const Current scope(context_);
     AOTC_TRY(timeline_.catch_up());
-    for (Memory* memory : used) memory->last_use = timeline_.open_batch();
+    const uint64_t batch = timeline_.open_batch();
+    for_each_use(command, [&](const Use& use) { use.memory->last_use = batch; });
+    const auto* dispatch = std::get_if<Dispatch>(&command);
+    if (dispatch) dispatch->pipeline->last_use = batch;
+    if (const auto* mark = std::get_if<Mark>(&command); mark && mark->stopwatch) mark->stopwatch->last_use = batch;
+    AOTC_TRY(enqueue(cu, command, timeline_.stream()));
+    stats_.dispatches += dispatch != nullptr;
     return {};
   }
 
-  Status copy_texels(Memory& buffer, Extent bytes, Memory& image, const Box& box, bool into_image) {
-    const Current scope(context_);
-    AOTC_TRY(begin({&buffer, &image}));
-    return static_cast<const Image&>(image).copy(address_of(buffer, bytes.begin), box, into_image, timeline_.stream());
+  void discard(Resource* resource) override {
+    switch (resource->disposal) {
+      case Resource::Disposal::at_close: captured_.emplace_back(resource); break;
+      case Resource::Disposal::at_once: delete resource; break;
+      default: retire(resource);
+    }
   }
 
   // The driver has no fill for arrays.
   Status clear(Image& image, const Box& box) {
-    const Extent words = {0, round_up(image.size, 4)};
+    const Extent words = {0, round_up(image.footprint, 4)};
     AOTC_ASSIGN(zeros, create_buffer(words.end, Placement::device));
-    Status status = fill(*zeros, words, 0);
-    if (status.ok()) status = copy_to_image(*zeros, words, image, box);
+    Status status = run(Transfer{Transfer::Kind::fill, {}, {zeros, words, true}});
+    if (status.ok())
+      status = run(Transfer{Transfer::Kind::to_image, {zeros, words, false}, {&image, {}, true}, 0, box});
     release(zeros);
     return status;
   }
@@ -190,23 +197,23 @@ class CudaBackend final : public Backend {
     const BesideCapture scope(context_);
     const bool is_capturing = timeline_.is_capturing();
     if (!is_capturing) AOTC_TRY(collect());
-    Result<CudaMemory*> memory = create();
+    Result<Memory*> memory = create();
     if (memory.code() == Code::out_of_memory && !is_capturing) {
       AOTC_TRY(reclaim());
       memory = create();
     }
     if (!memory) return memory.status();
-    (*memory)->is_captured = is_capturing;
+    if (is_capturing) (*memory)->disposal = Resource::Disposal::at_close;
     return *memory;
   }
 
   // Ends the batch if need be, so that there is an event to tell when the resource can go.
-  void retire(Resource* resource, int64_t bytes) {
+  void retire(Resource* resource) {
     const BesideCapture scope(context_);
     const bool is_capturing = timeline_.is_capturing();
     if (is_capturing) resource->last_use = timeline_.open_batch();
     if (!is_capturing && resource->last_use == timeline_.open_batch()) (void)timeline_.submit();  // a wait says why not
-    retired_.keep(resource, bytes, timeline_.last_finished());
+    retired_.keep(resource, timeline_.last_finished());
   }
 
   // Destroys what the device is done with, and waits only when much has piled up.
@@ -231,7 +238,8 @@ class CudaBackend final : public Backend {
   Allocator allocator_{context_, stats_};
   Timeline timeline_;
   Retired retired_;
-  std::vector<std::unique_ptr<Memory>> captured_;  // released, but kept for graphs until the device closes
+  std::unique_ptr<CudaStopwatch> origin_;            // of timings
+  std::vector<std::unique_ptr<Resource>> captured_;  // released, but kept for graphs until the device closes
 };
 
 }  // namespace

@@ -83,14 +83,14 @@ CudaPipeline::~CudaPipeline() {
   if (module_) cu.cuModuleUnload(module_);
 }
 
-Status CudaPipeline::load(const tables::Program& program) {
-  AOTC_ASSIGN(images, usable_images(context_, program));
+Status CudaPipeline::load(const tables::Program& table) {
+  program = &table;
+  AOTC_ASSIGN(images, usable_images(context_, table));
   CUresult result = CUDA_SUCCESS;
   for (const CudaImage* image : images) {
     CUmodule module = nullptr;
     if ((result = cu.cuModuleLoadData(&module, image->code)) != CUDA_SUCCESS) continue;
     module_ = module;
-    parameter_size_ = program.parameter_size;
     AOTC_CU(cuModuleGetFunction, &function_, module_, "aotc_main");
     return {};
   }
@@ -100,12 +100,27 @@ Status CudaPipeline::load(const tables::Program& program) {
 }
 
 Status CudaPipeline::launch(const Dispatch& dispatch, CUstream stream) const {
-  size_t size = parameter_size_;
+  size_t size = program->parameter_size;
   void* block[] = {CU_LAUNCH_PARAM_BUFFER_POINTER, const_cast<char*>(dispatch.parameters), CU_LAUNCH_PARAM_BUFFER_SIZE,
                    &size, CU_LAUNCH_PARAM_END};
   const uint32_t *groups = dispatch.groups, *threads = dispatch.workgroup;
   AOTC_CU(cuLaunchKernel, function_, groups[0], groups[1], groups[2], threads[0], threads[1], threads[2], 0, stream,
           nullptr, size ? block : nullptr);
+  return {};
+}
+
+Status CudaPipeline::update(const Dispatch& dispatch, CUgraphExec graph, CUgraphNode node) const {
+  void* block = const_cast<char*>(dispatch.parameters);  // the kernel's one parameter
+  CUDA_KERNEL_NODE_PARAMS launch{};
+  launch.func = function_;
+  launch.gridDimX = dispatch.groups[0];
+  launch.gridDimY = dispatch.groups[1];
+  launch.gridDimZ = dispatch.groups[2];
+  launch.blockDimX = dispatch.workgroup[0];
+  launch.blockDimY = dispatch.workgroup[1];
+  launch.blockDimZ = dispatch.workgroup[2];
+  launch.kernelParams = &block;
+  AOTC_CU(cuGraphExecKernelNodeSetParams, graph, node, &launch);
   return {};
 }
 

@@ -15,15 +15,16 @@ class CudaPipeline final : public Pipeline {
   explicit CudaPipeline(const Context& context) : context_(context), cu(context.cu) {}
   ~CudaPipeline() override;
 
-  Status load(const tables::Program& program);
+  Status load(const tables::Program& table);
   Status launch(const Dispatch& dispatch, CUstream stream) const;
+  // Gives a captured launch these parameters, in later runs of the graph.
+  Status update(const Dispatch& dispatch, CUgraphExec graph, CUgraphNode node) const;
 
  private:
   const Context& context_;
   const Api& cu;
   CUmodule module_ = nullptr;
   CUfunction function_ = nullptr;
-  size_t parameter_size_ = 0;
 };
 
 }  // namespace aotc::cuda

@@ -42,6 +42,7 @@ Status Allocator::create(Block& block) {
     AOTC_CU(cuMemHostGetDevicePointer, &address, host, 0);
   }
   block.address = address;
+  ++stats_.allocations;
   ++stats_.live_allocations;
   stats_.live_bytes += block.size;
   return {};
@@ -58,8 +59,8 @@ void Allocator::destroy(Block& block) {
 Buffer::Buffer(Allocator& allocator, const PieceOf<Block>& piece) : allocator_(allocator), piece_(piece) {
   address = piece.block->address + uint64_t(piece.offset);
   if (piece.block->host) host = static_cast<char*>(piece.block->host) + piece.offset;
-  size = piece.size;
-  is_stream_ordered = !host;
+  footprint = piece.size;
+  if (!host) disposal = Disposal::at_once;
 }
 
 Image::~Image() {
@@ -70,7 +71,7 @@ Image::~Image() {
   if (!array_) return;
   cu.cuArrayDestroy(array_);
   --stats_.live_allocations;
-  stats_.live_bytes -= size;
+  stats_.live_bytes -= footprint;
 }
 
 Status Image::create(int rank, const Box& box, Format format) {
@@ -90,9 +91,10 @@ Status Image::create(int rank, const Box& box, Format format) {
   if (result != CUDA_SUCCESS) return cu.failure(result, "cuArray3DCreate");
   array_ = array;
   format_ = format;
-  size = int64_t(texel_bytes(format)) * box.size[0] * box.size[1] * box.size[2];
+  footprint = int64_t(texel_bytes(format)) * box.size[0] * box.size[1] * box.size[2];
+  ++stats_.allocations;
   ++stats_.live_allocations;
-  stats_.live_bytes += size;
+  stats_.live_bytes += footprint;
   return {};
 }
 

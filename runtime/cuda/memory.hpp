@@ -29,13 +29,7 @@ class Allocator final : public BlockPools<Block> {
   Stats& stats_;
 };
 
-struct CudaMemory : Memory {
-  int64_t size = 0;                // bytes
-  bool is_stream_ordered = false;  // only later work on the stream can touch it again, so its release need not wait
-  bool is_captured = false;        // made during a capture, so a graph may use it at any time
-};
-
-class Buffer final : public CudaMemory {
+class Buffer final : public Memory {
  public:
   Buffer(Allocator& allocator, const PieceOf<Block>& piece);
   // Blocks go back to the driver only when the device is idle.
@@ -46,11 +40,11 @@ class Buffer final : public CudaMemory {
   PieceOf<Block> piece_;
 };
 
-struct BorrowedBuffer final : CudaMemory {
+struct BorrowedBuffer final : Memory {
   std::shared_ptr<void> owner;
 };
 
-class Image final : public CudaMemory {
+class Image final : public Memory {
  public:
   Image(const Context& context, Stats& stats) : cu(context.cu), stats_(stats) {}
   ~Image() override;

@@ -69,12 +69,14 @@ Result<uint64_t> Timeline::submit() {
   return open_batch() - 1;
 }
 
-Result<bool> Timeline::wait(uint64_t batch, uint64_t timeout_ns) {
+Result<bool> Timeline::wait(uint64_t batch, uint64_t timeout_ns, std::recursive_mutex* lock) {
   using std::chrono::steady_clock;
   if (batch >= open_batch()) AOTC_TRY(submit().status());
   if (batch <= finished_) return true;
   const CUevent event = pending_[size_t(batch - finished_ - 1)];
-  if (timeout_ns == UINT64_MAX) {
+  stats_.waits += timeout_ns != 0;
+  // Another thread may meanwhile record the event anew, but only once this batch is over.
+  if (const Unlocked others_may_work(timeout_ns ? lock : nullptr); timeout_ns == UINT64_MAX) {
     AOTC_CU(cuEventSynchronize, event);
   } else {
     // The driver has no timed wait.
@@ -98,7 +100,7 @@ bool Timeline::finished(uint64_t batch) {
 
 void Timeline::finish_oldest() {
   spare_.push_back(pending_.front());
-  pending_.pop_front();
+  pending_.erase(pending_.begin());
   ++finished_;
 }
 

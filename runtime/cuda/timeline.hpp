@@ -2,7 +2,6 @@
 // A batch ends with an event. Every call needs the context to be current.
 #pragma once
 
-#include <deque>
 #include <vector>
 
 #include "context.hpp"
@@ -25,7 +24,7 @@ class Timeline {
   Status hand_over(CUstream stream);
 
   Result<uint64_t> submit();
-  Result<bool> wait(uint64_t batch, uint64_t timeout_ns);
+  Result<bool> wait(uint64_t batch, uint64_t timeout_ns, std::recursive_mutex* lock = nullptr);
   bool finished(uint64_t batch);
   // Waits for the whole context, as the stream may be gone by now, and destroys the events.
   void close();
@@ -44,7 +43,7 @@ class Timeline {
   CUstream stream_;
   Lag lag_ = Lag::none;
   uint64_t finished_ = 0;
-  std::deque<CUevent> pending_;  // of the batches after `finished_`
+  std::vector<CUevent> pending_;  // of the batches after `finished_`
   std::vector<CUevent> spare_;
 };
 

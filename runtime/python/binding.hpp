@@ -70,6 +70,7 @@ void bind_dtypes(nb::module_& module);
 void bind_tensors(nb::module_& module);
 void bind_textures(nb::module_& module);
 void bind_devices(nb::module_& module);
+void bind_graphs(nb::module_& module);
 void bind_launcher(nb::module_& module);
 
 }  // namespace aotc::python

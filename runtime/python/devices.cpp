@@ -51,12 +51,15 @@ void bind_devices(nb::module_& module) {
       .def(
           "__init__",
           [](Device* self, std::optional<std::string> backend, int index, nb::handle features, nb::dict limits,
-             bool staging, nb::handle stream) {
+             bool staging, nb::handle stream, nb::bytes pipeline_cache, bool labels) {
             DeviceOptions options = to_options(index, features, limits, staging);
             options.stream = to_stream(stream);
+            options.pipeline_cache = pipeline_cache.c_str();
+            options.labels = labels;
             new (self) Device(check(open_backend(backend, options)));
           },
-          "backend"_a.none(), "index"_a, "features"_a.none(), "limits"_a, "staging"_a, "stream"_a.none())
+          "backend"_a.none(), "index"_a, "features"_a.none(), "limits"_a, "staging"_a, "stream"_a.none(),
+          "pipeline_cache"_a, "labels"_a)
       .def_prop_ro("backend", [](const Device& device) { return device.is_cuda() ? "cuda" : "vulkan"; })
       .def_prop_ro("_cuda_ordinal", &Device::cuda_ordinal)
       .def_prop_rw(
@@ -84,6 +87,9 @@ void bind_devices(nb::module_& module) {
              counts["barriers"] = stats.barriers;
              counts["submissions"] = stats.submissions;
              counts["pipelines"] = stats.pipelines;
+             counts["compilations"] = stats.compilations;
+             counts["allocations"] = stats.allocations;
+             counts["waits"] = stats.waits;
              counts["live_allocations"] = stats.live_allocations;
              counts["live_bytes"] = stats.live_bytes;
              return counts;
@@ -94,6 +100,24 @@ void bind_devices(nb::module_& module) {
              check(without_gil([&] { return device.sync(); }));
              return_borrowed_memory();
            })
+      .def_prop_ro("is_recording", &Device::is_recording)
+      .def("_record", [](const Device& device) { return check(device.record()); })
+      .def("save_pipeline_cache", [](const Device& device) { check(device.save_pipeline_cache()); })
+      .def(
+          "set_timing", [](const Device& device, bool is_on) { check(device.set_timing(is_on)); }, "is_on"_a)
+      .def("_timings",
+           [](const Device& device) {
+             nb::list rows;
+             for (const Timing& each : check(device.timings()))
+               rows.append(nb::make_tuple(each.kernel, each.start_ns, each.duration_ns));
+             return rows;
+           })
+      .def(
+          "_allocate_mapped",
+          [](const Device& device, nb::handle shape, nb::handle dtype) {
+            return check(device.allocate_mapped(to_dtype(dtype), to_integers(shape)));
+          },
+          "shape"_a.none(), "dtype"_a.none())
       .def(
           "_allocate",
           [](const Device& device, nb::handle shape, nb::handle dtype, bool zeroed) {

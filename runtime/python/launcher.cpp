@@ -63,8 +63,8 @@ class Launcher {
         name_(name),
         records_(variants),
         with_torch_(with_torch),
-        table_(name, variants, target_of(nb::cast<const Device&>(device)), read_code) {
-    module_ = check(Module::load(nb::cast<const Device&>(device), {&table_.kernel, 1}));
+        table_(std::make_shared<KernelTable>(name, variants, target_of(nb::cast<const Device&>(device)), read_code)) {
+    module_ = check(Module::load(nb::cast<const Device&>(device), {&table_->kernel, 1}, table_));
     for (nb::handle record : variants) {
       Choice& choice = choices_.emplace_back();
       for (nb::handle value : record.attr("keywords").attr("values")()) choice.keywords.push_back(nb::borrow(value));
@@ -83,7 +83,7 @@ class Launcher {
   Launcher(const Launcher&) = delete;
 
   const Module& module() const { return module_; }
-  const char* name() const { return table_.kernel.name; }
+  const char* name() const { return table_->kernel.name; }
 
   // The kernel's parameters in order, then its keywords.
   nb::object call(nb::args given) const {
@@ -98,14 +98,14 @@ class Launcher {
       if (!has_keywords(choices_[v], given) || !gather(v, given, call, v == last)) continue;
       if (call.has_torch) return with_torch_(*given);
       // With one candidate, the launch itself gives the most exact message.
-      if (candidates == 1 || accepts(table_.kernel.variants[v], call.arguments(table_.kernel.variants[v])))
+      if (candidates == 1 || accepts(table_->kernel.variants[v], call.arguments(table_->kernel.variants[v])))
         return launch(v, call);
     }
     std::string asked = nb::cast<std::string>(helper("_values", "describe_keywords")(records_, given));
     if (candidates)
       asked += (asked.empty() ? "" : " with ") +
-               describe(table_.kernel.variants[last], call.arguments(table_.kernel.variants[last]));
-    raise(no_variant(table_.kernel, asked));
+               describe(table_->kernel.variants[last], call.arguments(table_->kernel.variants[last]));
+    raise(no_variant(table_->kernel, asked));
   }
 
  private:
@@ -148,7 +148,7 @@ class Launcher {
 
   // Finds each argument's object. A struct of another shape may suit a later variant, so only the last complains.
   bool gather(size_t index, const nb::args& given, Call& call, bool is_last) const {
-    const tables::Variant& variant = table_.kernel.variants[index];
+    const tables::Variant& variant = table_->kernel.variants[index];
     bool has_strangers = false;
     for (size_t i = 0; i < variant.arguments.size(); ++i) {
       const Route& route = choices_[index].routes[i];
@@ -200,7 +200,7 @@ class Launcher {
   }
 
   void upload_host_arrays(size_t index, Call& call) const {
-    const tables::Variant& variant = table_.kernel.variants[index];
+    const tables::Variant& variant = table_->kernel.variants[index];
     nb::list objects;
     for (size_t i = 0; i < variant.arguments.size(); ++i) objects.append(nb::handle(call.objects[i]));
     if ((call.has_torch = nb::cast<bool>(helper("_torch", "is_among")(objects)))) return;
@@ -212,9 +212,10 @@ class Launcher {
 
   // Gives the results, if the kernel has any.
   nb::object launch(size_t index, Call& call) const {
-    const tables::Variant& variant = table_.kernel.variants[index];
+    const tables::Variant& variant = table_->kernel.variants[index];
     char values[tables::kMaxParameterBytes];
     char* end = values;
+    std::vector<Varying> varying;
     for (size_t i = 0; i < variant.arguments.size(); ++i) {
       const tables::Argument& argument = variant.arguments[i];
       if (argument.kind != Kind::value) continue;
@@ -222,6 +223,13 @@ class Launcher {
       call.pointers[i] = start;
       if (put_plain(call.objects[i], argument.dtype->scalar, argument.inner, end)) continue;
       const std::string what = std::string(name()) + ": argument '" + argument.name + "'";
+      if (const nb::handle given = call.objects[i]; nb::isinstance(given, helper("_graphs", "Param"))) {
+        call.kept.push_back(given.attr("_cell")(to_numpy(*argument.dtype), to_tuple(argument.inner), what));
+        const AnyParam* param = varying.emplace_back(Varying{i, nb::inst_ptr<AnyParam>(call.kept.back())}).param;
+        param->get(start);
+        end = start + param->size();
+        continue;
+      }
       const HostBytes bytes(helper("_values", "convert")(nb::handle(call.objects[i]), to_numpy(*argument.dtype),
                                                          to_tuple(argument.inner), what),
                             false);
@@ -237,7 +245,7 @@ class Launcher {
                                 : nb::cast(check(module_.allocate_result(0, index, call.arguments(variant), i)));
       if (!call.pointers[i]) call.pointers[i] = nb::inst_ptr<View>(result);
     }
-    check(module_.launch(0, index, call.arguments(variant)));
+    check(module_.launch(0, index, call.arguments(variant), varying));
     if (call.host_arrays) call.host_arrays.attr("write_back")();
     return result_count == 2 ? nb::object(nb::make_tuple(results[0], results[1]))
            : result_count    ? results[0]
@@ -245,7 +253,7 @@ class Launcher {
   }
 
   nb::object device_, name_, records_, with_torch_;
-  KernelTable table_;
+  std::shared_ptr<KernelTable> table_;  // a graph may outlive this
   Module module_;
   std::vector<Choice> choices_;  // by variant
 };
@@ -259,7 +267,7 @@ void bind_launcher(nb::module_& module) {
       .def("is_supported",
            [](const Launcher& launcher) { return launcher.module().check_support(launcher.name()).ok(); })
       .def("prepare",
-           [](const Launcher& launcher) { check(without_gil([&] { return launcher.module().prepare(); })); });
+           [](const Launcher& launcher) { check(without_gil([&] { return launcher.module().compile(); })); });
 }
 
 }  // namespace aotc::python

@@ -44,6 +44,7 @@ NB_MODULE(_core, module) {
   bind_dtypes(module);
   bind_tensors(module);
   bind_textures(module);
+  bind_graphs(module);
   bind_devices(module);
   bind_dlpack(module);
   bind_launcher(module);

@@ -37,9 +37,9 @@ Dims KernelTable::keep_dims(nb::handle dims) { return keep<int64_t>(dims, to_int
 
 tables::Formula KernelTable::formula(nb::handle record) {
   return {keep_text(record.attr("text")), keep<tables::Term>(record.attr("terms"), [](nb::handle term) {
-            const auto op =
-                to_enum<tables::Op>(nb::object(term[0]), {"constant", "dimension", "argument", "add", "subtract",
-                                                          "multiply", "floor_div", "ceil_div", "min", "max"});
+            const auto op = to_enum<tables::Op>(
+                nb::object(term[0]), {"constant", "dimension", "count", "argument", "add", "subtract", "multiply",
+                                      "floor_div", "ceil_div", "min", "max"});
             return tables::Term{op, nb::cast<int>(term[1]), nb::cast<int64_t>(term[2])};
           })};
 }

@@ -95,6 +95,9 @@ void bind_tensors(nb::module_& module) {
           "as_struct", [](const View& view, nb::handle dtype) { return check(view.as_struct(to_dtype(dtype))); },
           "dtype"_a)
       .def("numpy", [](nb::handle self) { return helper("_transfer", "to_numpy")(self); })
+      .def("is_ready", [](const View& view) { return check(view.is_ready()); })
+      .def("map", [](nb::handle self) { return helper("_transfer", "mapped_array")(self); })
+      .def("_map", [](View view) { return uintptr_t(check(without_gil([&] { return view.map(); }))); })
       .def("__array__", [](nb::handle self, nb::args, nb::kwargs) { return self.attr("numpy")(); })
       .def(
           "copy_from", [](nb::handle self, nb::handle source) { helper("_transfer", "copy_into")(self, source); },

@@ -4,6 +4,7 @@
 
 #include "formula.hpp"
 #include "message.hpp"
+#include "sizing.hpp"
 
 namespace aotc {
 
@@ -230,7 +231,27 @@ Status detail::check_arguments(const DeviceState& device, const tables::Variant&
       if (j != i && shares_memory(storage, storage_of(variant.arguments[j], arguments[j])))
         AOTC_TRY(check_pair(output, arguments[i], variant.arguments[j], arguments[j]));
   }
+  if (const int size = count_argument(variant); size >= 0 && is_shared(variant, arguments, size_t(size)))
+    return refuse(Code::overlap, variant.arguments[size_t(size)],
+                  {"it sizes the launch, so it must not overlap an output; pass a copy of it"});
   return {};
+}
+
+Status detail::check_varying(const tables::Variant& variant, const Varying& varying) {
+  const Argument& argument = variant.arguments[varying.argument];
+  if (argument.kind != Kind::value || int64_t(varying.param->size()) != element_size(argument))
+    return refuse(Code::wrong_type, argument, {"the param is not of its type"});
+  auto reads = [&](const tables::Formula& formula) {
+    return std::any_of(formula.terms.begin(), formula.terms.end(), [&](const tables::Term& term) {
+      return term.op == tables::Op::argument && size_t(term.argument) == varying.argument;
+    });
+  };
+  bool is_size = std::any_of(variant.sizes.begin(), variant.sizes.end(), reads);
+  for (const tables::ShapeRule& rule : variant.rules) is_size |= reads(rule.size);
+  if (!is_size) return {};
+  return refuse(Code::invalid_argument, argument,
+                {"a shape or the grid depends on it, so it cannot be a param in a graph; pass a plain number, "
+                 "or size the grid from a tensor with `grid: {x: count, max: N}`"});
 }
 
 Result<Layout> detail::broadcast_shape(const tables::Variant& variant, Arguments arguments) {

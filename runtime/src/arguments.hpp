@@ -8,6 +8,8 @@ namespace aotc::detail {
 
 // Device, dtype, rank, format, alignment, shape rules and overlap.
 Status check_arguments(const DeviceState& device, const tables::Variant& variant, Arguments arguments);
+// A graph is checked once, so nothing that a size depends on may change.
+Status check_varying(const tables::Variant& variant, const Varying& varying);
 
 // The shape that the mapped arguments broadcast to, as that of a layout. Outputs must have all of it.
 Result<Layout> broadcast_shape(const tables::Variant& variant, Arguments arguments);

@@ -20,10 +20,18 @@ DeviceState::DeviceState(std::unique_ptr<Backend> opened, const Limits& caps)
 DeviceState::~DeviceState() {
   for (Pipeline* pipeline : copy_pipelines)
     if (pipeline) backend->release(pipeline);
+  if (sizing_pipeline) backend->release(sizing_pipeline);
+}
+
+Status DeviceState::check_not_recording(const char* action) {
+  Lock lock(mutex);
+  if (!backend->is_recording()) return {};
+  return fail(Code::invalid_argument,
+              {"cannot ", action, " while this thread is recording, as nothing recorded has run"});
 }
 
 Result<bool> DeviceState::wait(uint64_t batch, uint64_t timeout_ns) {
-  AOTC_ASSIGN(is_over, backend->wait(batch, timeout_ns));
+  AOTC_ASSIGN(is_over, backend->wait(batch, timeout_ns, &mutex));
   if (is_over) AOTC_TRY(faults.take());
   return is_over;
 }
@@ -52,26 +60,22 @@ Result<std::unique_ptr<Backend>> detail::open_cuda(const DeviceOptions&) {
 }
 #endif
 
-namespace {
-
-Result<Device> open_device(decltype(open_vulkan)& open_backend, const DeviceOptions& options) {
+Result<Device> detail::open_device(Result<std::unique_ptr<Backend>> backend, const DeviceOptions& options) {
   const int64_t alignment = options.limits.offset_alignment;
   if (options.limits.groups_per_axis < 1 || options.limits.buffer_range < 1024 || alignment < 1 || alignment > 256 ||
       (alignment & (alignment - 1)))
     return fail(Code::invalid_argument, {"the limits need groups_per_axis of 1 or more, buffer_range of 1024 or more, "
                                          "and an offset_alignment that is a power of two up to 256"});
-  AOTC_ASSIGN(backend, open_backend(options));
-  return Device(std::make_shared<DeviceState>(std::move(backend), options.limits));
+  if (!backend) return backend.status();
+  return Device(std::make_shared<DeviceState>(*std::move(backend), options.limits));
 }
-
-}  // namespace
 
 Result<Device> Device::vulkan(const DeviceOptions& options) {
   if (options.stream) return fail(Code::invalid_argument, {"a stream needs a CUDA device"});
-  return open_device(open_vulkan, options);
+  return open_device(open_vulkan(options), options);
 }
 
-Result<Device> Device::cuda(const DeviceOptions& options) { return open_device(open_cuda, options); }
+Result<Device> Device::cuda(const DeviceOptions& options) { return open_device(open_cuda(options), options); }
 
 Result<Device> Device::best(const DeviceOptions& options) {
   auto first = cuda(options);
@@ -108,6 +112,7 @@ Result<View> Device::allocate(const DType& dtype, Dims shape, bool zeroed) const
 Result<Fence> Device::submit() const {
   if (!state_) return empty_handle("device");
   Lock lock(state_->mutex);
+  AOTC_TRY(state_->check_not_recording("submit or wait"));
   AOTC_ASSIGN(batch, state_->backend->submit());
   return Fence(state_, batch);
 }
@@ -115,6 +120,12 @@ Result<Fence> Device::submit() const {
 Status Device::sync() const {
   AOTC_ASSIGN(fence, submit());
   return fence.wait().status();
+}
+
+Status Device::save_pipeline_cache() const {
+  if (!state_) return empty_handle("device");
+  Lock lock(state_->mutex);
+  return state_->backend->save_pipeline_cache();
 }
 
 Status Device::set_stream(void* stream) const {
@@ -156,6 +167,11 @@ Result<View> Device::borrow(const ForeignMemory& memory, Layout layout) const {
   auto storage = std::make_shared<Storage>(state_, buffer, extent.end - start);
   storage->is_read_only = memory.is_read_only;
   return View(std::move(storage), layout);
+}
+
+Result<View> Device::borrow(const ForeignMemory& memory, const DType& dtype, Dims shape) const {
+  AOTC_ASSIGN(layout, dense_layout(dtype, shape));
+  return borrow(memory, layout);
 }
 
 uint64_t device_address(const View& view) {

@@ -5,6 +5,7 @@
 
 #include "backend.hpp"
 #include "faults.hpp"
+#include "timings.hpp"
 
 namespace aotc::detail {
 
@@ -14,14 +15,18 @@ struct DeviceState {
 
   // Waits for a batch, and fails if a kernel has reported a fault.
   Result<bool> wait(uint64_t batch, uint64_t timeout_ns);
+  // Refuses what cannot keep program order while this thread's work is being recorded.
+  Status check_not_recording(const char* action);
 
   // Recursive because dropping a temporary inside a locked call releases its memory.
   std::recursive_mutex mutex;
   std::unique_ptr<Backend> backend;
   Faults faults{*backend};
+  Timings timings{*backend};
   Limits limits;                     // the device's, held to the options
   int64_t most_groups[3];            // in one dispatch, by axis
   Pipeline* copy_pipelines[3] = {};  // by unit: 1, 2 and 4 bytes
+  Pipeline* sizing_pipeline = nullptr;
 };
 
 using Lock = std::lock_guard<std::recursive_mutex>;
@@ -36,6 +41,7 @@ struct Storage {
   Memory* memory;
   int64_t size;  // bytes that views may reach
   bool is_read_only = false;
+  bool is_mapped = false;
 };
 
 // Whether they are one storage, or reach the same memory, as borrowed ones can. Either may be null.
@@ -52,6 +58,9 @@ inline Layout absolute_layout(const View& view) {
   return layout;
 }
 
+Result<Device> open_device(Result<std::unique_ptr<Backend>> backend, const DeviceOptions& options);
+
+Status check_texture_shape(const Device& device, Dims shape, Format format);
 Status check_writable(const Storage& storage);
 
 Result<View> allocate(const std::shared_ptr<DeviceState>& device, const DType& dtype, Dims shape, Placement placement);

@@ -60,7 +60,9 @@ const char* evaluate(const tables::Formula& formula, const tables::Variant& vari
   Checked math;
   for (const tables::Term& term : formula.terms) {
     if (term.op <= Op::argument) {
-      stack[++top] = term.op == Op::constant ? term.value : input_of(term, variant, arguments, math);
+      stack[++top] = term.op == Op::constant ? term.value
+                     : term.op == Op::count  ? INT64_MAX
+                                             : input_of(term, variant, arguments, math);
       continue;
     }
     const int64_t b = stack[top--];

@@ -7,6 +7,7 @@
 #include "formula.hpp"
 #include "message.hpp"
 #include "parameters.hpp"
+#include "sizing.hpp"
 #include "support.hpp"
 #include "texels.hpp"
 
@@ -39,7 +40,8 @@ Status measure(const tables::Variant& variant, Arguments arguments, Grid& grid) 
 }
 
 // Issues the grid in as many pieces as the device's group limit asks for.
-Status dispatch_pieces(DeviceState& device, Pipeline* pipeline, size_t axes, const Grid& grid, Parameters& parameters) {
+Status dispatch_pieces(DeviceState& device, Pipeline* pipeline, size_t axes, const Grid& grid, Parameters& parameters,
+                       const DeviceCount& count = {}) {
   const int64_t* most = device.most_groups;
   Dispatch dispatch = parameters.dispatch(pipeline);
   int64_t first[3];
@@ -50,6 +52,8 @@ Status dispatch_pieces(DeviceState& device, Pipeline* pipeline, size_t axes, con
           dispatch.groups[axis] = uint32_t(std::min(most[axis], grid.groups[axis] - first[axis]));
           if (axis < axes) parameters.set_axis(axis, first[axis], grid.threads[axis]);
         }
+        if (count.tensor)
+          AOTC_TRY(size_on_device(device, count, first[0], *parameters.stand_ins().group_counts, dispatch));
         AOTC_TRY(device.backend->dispatch(dispatch));
       }
   return {};
@@ -173,7 +177,10 @@ Status launch(DeviceState& device, const tables::Variant& variant, Pipeline*& pi
   Parameters parameters(device, variant, arguments, stand_ins);
   AOTC_TRY(parameters.bind_fixed());
   if (!grid.groups[0] || !grid.groups[1] || !grid.groups[2]) return {};
-  auto run = [&] { return dispatch_pieces(device, pipeline, variant.sizes.size(), grid, parameters); };
+  auto run = [&] {
+    return dispatch_pieces(device, pipeline, variant.sizes.size(), grid, parameters,
+                           device_count(device, variant, arguments));
+  };
   return with_temporaries(device, variant, arguments, parameters, parameters.program().bindings.begin(), run);
 }
 

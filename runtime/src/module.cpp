@@ -5,44 +5,90 @@
 #include "arguments.hpp"
 #include "launch.hpp"
 #include "message.hpp"
+#include "script.hpp"
+#include "sizing.hpp"
+#include "strided_copy.hpp"
 #include "support.hpp"
 
 namespace aotc {
 
 using namespace detail;
 
-struct detail::ModuleState {
+struct detail::ModuleState : std::enable_shared_from_this<ModuleState> {
   ~ModuleState() {
     Lock lock(device->mutex);
     for (Pipeline* pipeline : pipelines)
       if (pipeline) device->backend->release(pipeline);
   }
 
-  Status launch(size_t kernel, size_t variant, Arguments arguments) {
+  // Allocates what the runtime binds by itself, unless that is done.
+  Status provide(size_t kernel, size_t variant, StandIns& stand_ins) {
+    const tables::Variant& table = kernels[kernel].variants[variant];
+    Provided& own = provided[first_pipeline[kernel] + variant];
+    if (!own.is_done) {
+      auto is_optional = [](const tables::Argument& each) { return each.need != tables::Need::required; };
+      if (!stand_in.storage() && std::any_of(table.arguments.begin(), table.arguments.end(), is_optional)) {
+        AOTC_ASSIGN(allocated, allocate(device, dtypes::uint32, {}, Placement::device));
+        stand_in = allocated;
+      }
+      if (!group_counts.storage() && count_argument(table) >= 0) {
+        AOTC_ASSIGN(allocated, allocate(device, dtypes::uint32, {3}, Placement::device));
+        group_counts = allocated;
+      }
+      if (!table.faults.empty()) {
+        AOTC_ASSIGN(word, device->faults.word_for(kernels[kernel].name, table.faults));
+        own.faults = word;
+      }
+      own.is_done = true;
+    }
+    stand_ins = {stand_in.storage() ? stand_in.storage()->memory : nullptr, own.faults, &group_counts};
+    return {};
+  }
+
+  Status launch(size_t kernel, size_t variant, Arguments arguments, Span<Varying> varying) {
     const tables::Variant& table = kernels[kernel].variants[variant];
     AOTC_TRY(check_arguments(*device, table, arguments));
     Lock lock(device->mutex);
-    if (!stand_in.storage() && std::find(arguments.begin(), arguments.end(), nullptr) != arguments.end()) {
-      AOTC_ASSIGN(allocated, allocate(device, dtypes::uint32, {}, Placement::device));
-      stand_in = allocated;
+    StandIns stand_ins;
+    AOTC_TRY(provide(kernel, variant, stand_ins));
+    auto run = [&] { return detail::launch(*device, table, pipeline(kernel, variant), arguments, stand_ins); };
+    Script* const script = device->backend->script();
+    if (!script && !device->timings.is_on && !device->backend->info().has_labels) return run();
+
+    auto run_marked = [&] {
+      AOTC_TRY(device->timings.issue({kernels[kernel].name, false}));
+      const Status status = run(), ended = device->timings.issue({kernels[kernel].name, true});
+      return status.ok() ? ended : status;
+    };
+    if (!script) return run_marked();
+    for (const Varying& each : varying)
+      if (each.param) AOTC_TRY(check_varying(table, each));
+    const size_t first = script->steps().size();
+    if (Status status = run_marked(); !status.ok()) {
+      script->truncate(first);
+      return status;
     }
-    Memory*& faults = fault_words[first_pipeline[kernel] + variant];
-    if (!faults && !table.faults.empty()) {
-      AOTC_ASSIGN(word, device->faults.word_for(kernels[kernel].name, table.faults));
-      faults = word;
-    }
-    return detail::launch(*device, table, pipeline(kernel, variant), arguments,
-                          {stand_in.storage() ? stand_in.storage()->memory : nullptr, faults});
+    script->keep(shared_from_this());
+    for (const Varying& each : varying)
+      if (each.param) script->vary(first, pipeline(kernel, variant), each.argument, *each.param);
+    return {};
   }
 
   Pipeline*& pipeline(size_t kernel, size_t variant) { return pipelines[first_pipeline[kernel] + variant]; }
 
+  struct Provided {
+    bool is_done = false;
+    Memory* faults = nullptr;
+  };
+
   std::shared_ptr<DeviceState> device;
+  std::shared_ptr<const void> owner;  // of the tables
   Span<tables::Kernel> kernels;
   std::vector<size_t> first_pipeline;  // by kernel
   std::vector<Pipeline*> pipelines;    // null until first used
-  std::vector<Memory*> fault_words;    // likewise
+  std::vector<Provided> provided;      // by pipeline
   View stand_in;                       // for gradients that are not given
+  View group_counts;                   // of a launch that is sized on the device
 };
 
 namespace {
@@ -58,18 +104,19 @@ tables::Target target_of(const Device& device) {
   return device.state() ? device.state()->backend->info().target : tables::Target::spirv;
 }
 
-Result<Module> Module::load(const Device& device, Span<tables::Kernel> kernels) {
+Result<Module> Module::load(const Device& device, Span<tables::Kernel> kernels, std::shared_ptr<const void> owner) {
   if (!device.state()) return empty_handle("device");
   Module module;
   module.state_ = std::make_shared<ModuleState>();
   ModuleState& state = *module.state_;
   state.device = device.state();
+  state.owner = std::move(owner);
   state.kernels = kernels;
   for (const tables::Kernel& kernel : kernels) {
     state.first_pipeline.push_back(state.pipelines.size());
     state.pipelines.resize(state.pipelines.size() + kernel.variants.size());
   }
-  state.fault_words.resize(state.pipelines.size());
+  state.provided.resize(state.pipelines.size());
   return module;
 }
 
@@ -85,6 +132,12 @@ Status Module::check_support(std::string_view name) const {
 }
 
 Status Module::prepare() const {
+  AOTC_TRY(compile());
+  (void)Device(state_->device).save_pipeline_cache();  // the kernels run without it
+  return {};
+}
+
+Status Module::compile() const {
   if (!state_) return empty_handle("bundle");
   Lock lock(state_->device->mutex);
   for (size_t k = 0; k < state_->kernels.size(); ++k) {
@@ -95,15 +148,19 @@ Status Module::prepare() const {
       Status status = detail::prepare(*state_->device, kernel.variants[v], pipeline);
       if (status.ok()) status = backend.compile(*pipeline, false);
       if (status.ok() && kernel.variants[v].steps_per_thread > 1) status = backend.compile(*pipeline, true);
+      StandIns stand_ins;
+      if (status.ok()) status = state_->provide(k, v, stand_ins);
+      if (status.ok()) status = prepare_sizing(*state_->device, kernel.variants[v]);
       if (!status.ok() && status.code() != Code::unsupported) return in_kernel(kernel, v, status);
     }
   }
-  return {};
+  const Status copies = prepare_copies(*state_->device);
+  return copies.code() == Code::unsupported ? Status() : copies;
 }
 
-Status Module::launch(size_t kernel, size_t variant, Arguments arguments) const {
+Status Module::launch(size_t kernel, size_t variant, Arguments arguments, Span<Varying> varying) const {
   if (!state_) return empty_handle("bundle");
-  const Status status = state_->launch(kernel, variant, arguments);
+  const Status status = state_->launch(kernel, variant, arguments, varying);
   return status.ok() ? Status() : in_kernel(state_->kernels[kernel], variant, status);
 }
 
@@ -122,11 +179,11 @@ Result<View> Module::allocate_result(size_t kernel, size_t variant, Arguments ar
   return result ? result : in_kernel(state_->kernels[kernel], variant, result.status());
 }
 
-Status Module::launch_any(size_t kernel, Span<size_t> variants, Arguments arguments) const {
+Status Module::launch_any(size_t kernel, Span<size_t> variants, Arguments arguments, Span<Varying> varying) const {
   if (!state_) return empty_handle("bundle");
   const tables::Kernel& table = state_->kernels[kernel];
   for (size_t variant : variants)
-    if (accepts(table.variants[variant], arguments)) return launch(kernel, variant, arguments);
+    if (accepts(table.variants[variant], arguments)) return launch(kernel, variant, arguments, varying);
   // An empty handle or another device's tensor is not about variants.
   const Status first = check_arguments(*state_->device, table.variants[variants[0]], arguments);
   if (first.code() == Code::invalid_argument) return in_kernel(table, variants[0], first);

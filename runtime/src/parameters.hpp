@@ -11,6 +11,7 @@ namespace aotc::detail {
 struct StandIns {
   Memory* gradient = nullptr;
   Memory* faults = nullptr;
+  const View* group_counts = nullptr;  // and where the device puts the size of a launch
 };
 
 class Parameters {
@@ -25,6 +26,7 @@ class Parameters {
   // Uses other memory for an argument, all of it.
   void redirect(size_t argument, const View& buffer);
 
+  const StandIns& stand_ins() const { return stand_ins_; }
   const tables::Program& program() const { return program_; }
   Dispatch dispatch(Pipeline* pipeline) const {
     return {pipeline, {uses_, arguments_.size()}, block_, variant_.workgroup, {}, sums_nothing_};

@@ -9,18 +9,18 @@ namespace aotc::detail {
 
 class Retired {
  public:
-  void keep(Resource* resource, int64_t bytes, uint64_t last_finished) {
+  void keep(Resource* resource, uint64_t last_finished) {
     std::unique_ptr<Resource> owned(resource);
     if (resource->last_use <= last_finished) return;
-    entries_.emplace(resource->last_use, Entry{std::move(owned), bytes});
-    bytes_ += bytes;
+    entries_.emplace(resource->last_use, std::move(owned));
+    bytes_ += resource->footprint;
   }
 
   void destroy_up_to(uint64_t batch) {
     while (!empty() && oldest_batch() <= batch) {
       // Taken out first, since destroying one resource can release another.
       const auto node = entries_.extract(entries_.begin());
-      bytes_ -= node.mapped().bytes;
+      bytes_ -= node.mapped()->footprint;
     }
   }
 
@@ -31,12 +31,7 @@ class Retired {
   bool is_heavy() const { return bytes_ > int64_t(128) << 20; }
 
  private:
-  struct Entry {
-    std::unique_ptr<Resource> resource;
-    int64_t bytes;
-  };
-
-  std::multimap<uint64_t, Entry> entries_;  // by the batch that last used them
+  std::multimap<uint64_t, std::unique_ptr<Resource>> entries_;  // by the batch that last used them
   int64_t bytes_ = 0;
 };
 

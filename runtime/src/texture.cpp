@@ -73,23 +73,35 @@ AnyTexture::AnyTexture(std::shared_ptr<Storage> storage, Dims shape, Format form
   std::copy(shape.begin(), shape.end(), shape_);
 }
 
-Result<AnyTexture> Device::allocate_texture(Dims shape, Format format) const {
-  if (!state_) return empty_handle("device");
+Status detail::check_texture_shape(const Device& device, Dims shape, Format format) {
+  const DeviceState& state = *device.state();
   if (shape.empty() || shape.size() > 3)
     return fail(Code::wrong_shape, {"a texture has 1, 2 or 3 dimensions, got shape ", shape});
   if (format >= Format::none) return fail(Code::invalid_argument, {"a texture needs a format"});
-  const int64_t sides[] = {state_->limits.texture_1d, state_->limits.texture_2d, state_->limits.texture_3d};
+  const int64_t sides[] = {state.limits.texture_1d, state.limits.texture_2d, state.limits.texture_3d};
   for (int64_t size : shape) {
     if (size < 1) return fail(Code::wrong_shape, {"a texture cannot be empty, got shape ", shape});
     if (size > sides[shape.size() - 1])
       return fail(Code::unsupported, {"a texture of shape ", shape, " is too large: texture_", shape.size(), "d on ",
-                                      name(), " allows ", sides[shape.size() - 1], " texels a side"});
+                                      device.name(), " allows ", sides[shape.size() - 1], " texels a side"});
   }
-  if (!state_->backend->format_support(format).sampled)
-    return fail(Code::unsupported, {name(), " has no ", format_name(format), " textures"});
+  if (!state.backend->format_support(format).sampled)
+    return fail(Code::unsupported, {device.name(), " has no ", format_name(format), " textures"});
+  return {};
+}
+
+Result<AnyTexture> Device::allocate_texture(Dims shape, Format format) const {
+  if (!state_) return empty_handle("device");
+  AOTC_TRY(check_texture_shape(*this, shape, format));
   Lock lock(state_->mutex);
   AOTC_ASSIGN(memory, state_->backend->create_image(int(shape.size()), box_of({}, shape), format));
-  return AnyTexture(std::make_shared<Storage>(state_, memory, 0), shape, format);
+  const AnyTexture texture(std::make_shared<Storage>(state_, memory, 0), shape, format);
+  if (!state_->backend->script()) return texture;
+  // Like a tensor of zeros, one that is made in a graph starts anew on each run.
+  AOTC_ASSIGN(zeros, allocate(channel_dtype(format), texel_shape(texture, shape), true));
+  const int64_t origin[3] = {};
+  AOTC_TRY(texture.copy_from(zeros, {origin, shape.size()}));
+  return texture;
 }
 
 Status AnyTexture::copy_from(const View& source, Dims offset) const {
@@ -127,6 +139,7 @@ Status AnyTexture::write(Dims offset, Dims region, const DType& channel, const v
 
 Status AnyTexture::read(Dims offset, Dims region, const DType& channel, void* host, size_t size) const {
   AOTC_TRY(check_region(*this, offset, region, channel));
+  AOTC_TRY(storage_->device->check_not_recording("read a texture"));
   AOTC_ASSIGN(staged, allocate_texels(*this, region, Placement::staging));
   AOTC_TRY(copy_to(staged, offset));
   return staged.read(host, size);

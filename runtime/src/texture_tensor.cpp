@@ -139,6 +139,7 @@ Status TextureView::write(const void* host, size_t size) const {
 }
 
 Status TextureView::read(void* host, size_t size) const {
+  if (texture_.storage()) AOTC_TRY(texture_.storage()->device->check_not_recording("read a texture tensor"));
   AOTC_ASSIGN(view, to_view());
   return view.read(host, size);
 }

@@ -93,7 +93,8 @@ Status View::write(const void* host, size_t size) const {
   if (size == 0) return {};
   Lock lock(storage_->device->mutex);
   Memory& memory = *storage_->memory;
-  if (memory.host && layout_.is_contiguous() && storage_->device->backend->finished(memory.last_use)) {
+  Backend& backend = *storage_->device->backend;
+  if (memory.host && layout_.is_contiguous() && !backend.is_recording() && backend.is_idle(memory)) {
     std::memcpy(memory.host + layout_.offset, host, size);
     return {};
   }
@@ -108,9 +109,11 @@ Status View::read(void* host, size_t size) const {
   if (size == 0) return {};
   Lock lock(storage_->device->mutex);
   Memory& memory = *storage_->memory;
-  if (!memory.host || !layout_.is_contiguous()) {
+  AOTC_TRY(storage_->device->check_not_recording("read a tensor"));
+  if (!memory.host || !layout_.is_contiguous() || memory.app_uses) {
     AOTC_ASSIGN(staged, allocate(storage_->device, *layout_.dtype, layout_.dims(), Placement::staging));
     AOTC_TRY(copy_strided(*this, staged));
+    const Unlocked others_may_work(&storage_->device->mutex);
     return staged.read(host, size);
   }
   AOTC_TRY(storage_->device->wait(memory.last_use, UINT64_MAX).status());

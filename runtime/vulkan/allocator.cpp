@@ -45,8 +45,9 @@ Status Allocator::create(Block& block) {
     auto buffer = make<VkBufferCreateInfo>(VK_STRUCTURE_TYPE_BUFFER_CREATE_INFO);
     buffer.size = VkDeviceSize(block.size);
     buffer.usage = VK_BUFFER_USAGE_STORAGE_BUFFER_BIT | VK_BUFFER_USAGE_UNIFORM_BUFFER_BIT |
-                   VK_BUFFER_USAGE_TRANSFER_SRC_BIT | VK_BUFFER_USAGE_TRANSFER_DST_BIT;
-    AOTC_VK(vkCreateBuffer, context_.device, &buffer, nullptr, &block.buffer);
+                   VK_BUFFER_USAGE_INDIRECT_BUFFER_BIT | VK_BUFFER_USAGE_TRANSFER_SRC_BIT |
+                   VK_BUFFER_USAGE_TRANSFER_DST_BIT;
+    AOTC_VK_MAKE(block.buffer, vkCreateBuffer, context_.device, &buffer, nullptr);
     VkMemoryRequirements needs;
     vk.vkGetBufferMemoryRequirements(context_.device, block.buffer, &needs);
     const uint32_t allowed = needs.memoryTypeBits;
@@ -56,9 +57,8 @@ Status Allocator::create(Block& block) {
     allocation.allocationSize = needs.size;
     allocation.memoryTypeIndex = type;
   }
-  VkDeviceMemory memory;
-  AOTC_VK(vkAllocateMemory, context_.device, &allocation, nullptr, &memory);
-  block.memory = memory;
+  AOTC_VK_MAKE(block.memory, vkAllocateMemory, context_.device, &allocation, nullptr);
+  ++stats_.allocations;
   ++stats_.live_allocations;
   stats_.live_bytes += block.size;
   if (block.buffer) AOTC_VK(vkBindBufferMemory, context_.device, block.buffer, block.memory, 0);

@@ -14,8 +14,9 @@ constexpr const char* kLibrary = "libvulkan.so";
 constexpr const char* kLibrary = "libvulkan.so.1";
 #endif
 
-Status Api::open_library() {
-  if (!SharedLibrary(kLibrary).find("vkGetInstanceProcAddr", vkGetInstanceProcAddr))
+Status Api::open_library(PFN_vkGetInstanceProcAddr loader) {
+  vkGetInstanceProcAddr = loader;
+  if (!loader && !SharedLibrary(kLibrary).find("vkGetInstanceProcAddr", vkGetInstanceProcAddr))
     return fail(Code::no_device, {"no Vulkan driver is installed: ", kLibrary, " could not be opened"});
   if (!vkGetInstanceProcAddr(nullptr, "vkEnumerateInstanceVersion"))
     return fail(Code::no_device, {"the Vulkan driver is version 1.0, and aotc needs 1.1"});
@@ -23,10 +24,13 @@ Status Api::open_library() {
   return {};
 }
 
-void Api::load(VkInstance instance) {
+Status Api::load(VkInstance instance) {
 #define AOTC_LOAD(name) name = reinterpret_cast<PFN_##name>(vkGetInstanceProcAddr(instance, #name));
   AOTC_INSTANCE_FUNCTIONS(AOTC_LOAD)
+  AOTC_LABEL_FUNCTIONS(AOTC_LOAD)
 #undef AOTC_LOAD
+  if (vkGetPhysicalDeviceFeatures2) return {};
+  return fail(Code::no_device, {"the instance is for Vulkan 1.0; set apiVersion to VK_API_VERSION_1_1 or later"});
 }
 
 void Api::load(VkDevice device){
@@ -39,6 +43,8 @@ Status failure(VkResult result, const char* call) {
   switch (result) {
     case VK_ERROR_OUT_OF_HOST_MEMORY: return fail(Code::out_of_memory, {call, ": out of host memory"});
     case VK_ERROR_OUT_OF_DEVICE_MEMORY:
+    case VK_ERROR_OUT_OF_POOL_MEMORY:
+    case VK_ERROR_MEMORY_MAP_FAILED:
     case VK_ERROR_TOO_MANY_OBJECTS: return fail(Code::out_of_memory, {call, ": out of device memory"});
     case VK_ERROR_DEVICE_LOST: return fail(Code::device_lost, {call, ": the device was lost"});
     case VK_ERROR_INCOMPATIBLE_DRIVER: return fail(Code::no_device, {"no Vulkan driver is installed"});

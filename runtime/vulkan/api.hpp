@@ -15,7 +15,7 @@
   X(vkGetDeviceProcAddr)
 
 #define AOTC_DEVICE_FUNCTIONS(X) \
-  X(vkDestroyDevice) X(vkGetDeviceQueue) X(vkQueueSubmit) X(vkQueueWaitIdle) X(vkAllocateMemory) X(vkFreeMemory) \
+  X(vkDestroyDevice) X(vkGetDeviceQueue) X(vkQueueSubmit) X(vkAllocateMemory) X(vkFreeMemory) \
   X(vkMapMemory) X(vkCreateBuffer) X(vkDestroyBuffer) X(vkGetBufferMemoryRequirements) X(vkBindBufferMemory) \
   X(vkCreateImage) X(vkDestroyImage) X(vkGetImageMemoryRequirements) X(vkBindImageMemory) X(vkCreateImageView) \
   X(vkDestroyImageView) X(vkCreateSampler) X(vkDestroySampler) X(vkCreateShaderModule) X(vkDestroyShaderModule) \
@@ -25,7 +25,12 @@
   X(vkDestroyCommandPool) X(vkResetCommandPool) X(vkAllocateCommandBuffers) X(vkBeginCommandBuffer) \
   X(vkEndCommandBuffer) X(vkCreateFence) X(vkDestroyFence) X(vkResetFences) X(vkWaitForFences) X(vkCmdBindPipeline) \
   X(vkCmdBindDescriptorSets) X(vkCmdPushConstants) X(vkCmdDispatch) X(vkCmdPipelineBarrier) X(vkCmdCopyBuffer) \
-  X(vkCmdFillBuffer) X(vkCmdClearColorImage) X(vkCmdCopyBufferToImage) X(vkCmdCopyImageToBuffer)
+  X(vkCmdFillBuffer) X(vkCmdClearColorImage) X(vkCmdCopyBufferToImage) X(vkCmdCopyImageToBuffer) \
+  X(vkCmdDispatchIndirect) X(vkCmdExecuteCommands) X(vkCreatePipelineCache) X(vkDestroyPipelineCache) \
+  X(vkGetPipelineCacheData) X(vkCreateQueryPool) X(vkDestroyQueryPool) X(vkCmdResetQueryPool) X(vkCmdWriteTimestamp) \
+  X(vkCmdCopyQueryPoolResults)
+
+#define AOTC_LABEL_FUNCTIONS(X) X(vkCmdBeginDebugUtilsLabelEXT) X(vkCmdEndDebugUtilsLabelEXT)
 // clang-format on
 
 namespace aotc::vulkan {
@@ -38,10 +43,11 @@ struct Api {
 #define AOTC_DECLARE(name) PFN_##name name = nullptr;
   AOTC_INSTANCE_FUNCTIONS(AOTC_DECLARE)
   AOTC_DEVICE_FUNCTIONS(AOTC_DECLARE)
+  AOTC_LABEL_FUNCTIONS(AOTC_DECLARE)
 #undef AOTC_DECLARE
 
-  Status open_library();
-  void load(VkInstance instance);
+  Status open_library(PFN_vkGetInstanceProcAddr loader = nullptr);
+  Status load(VkInstance instance);
   void load(VkDevice device);
 };
 
@@ -60,4 +66,13 @@ template <class Info> Info make(VkStructureType type) {
 #define AOTC_VK(name, ...)                                                                                          \
   do {                                                                                                              \
     if (const VkResult result_ = vk.name(__VA_ARGS__); result_ < 0) return ::aotc::vulkan::failure(result_, #name); \
+  } while (false)
+
+// The same for a call that makes `handle`, which is left null by a failure; the driver may write anything to it.
+#define AOTC_VK_MAKE(handle, name, ...) \
+  do {                                  \
+    handle = VK_NULL_HANDLE;            \
+    auto made_ = handle;                \
+    AOTC_VK(name, __VA_ARGS__, &made_); \
+    handle = made_;                     \
   } while (false)

@@ -1,7 +1,9 @@
 #include "context.hpp"
 
 #include <algorithm>
-#include <cstring>
+#include <utility>
+
+#include "features.hpp"
 
 namespace aotc::vulkan {
 namespace {
@@ -48,49 +50,89 @@ VkFormat to_vulkan(Format format) {
 }
 
 Context::~Context() {
+  if (is_adopted) return;
   if (device) vk.vkDestroyDevice(device, nullptr);
   if (instance) vk.vkDestroyInstance(instance, nullptr);
 }
 
-Status Context::open(const DeviceOptions& options, DeviceInfo& info) {
-  AOTC_TRY(vk.open_library());
-  auto application = make<VkApplicationInfo>(VK_STRUCTURE_TYPE_APPLICATION_INFO);
-  application.pEngineName = "aotc";
-  application.apiVersion = VK_API_VERSION_1_1;
-  auto create = make<VkInstanceCreateInfo>(VK_STRUCTURE_TYPE_INSTANCE_CREATE_INFO);
-  create.pApplicationInfo = &application;
-  AOTC_VK(vkCreateInstance, &create, nullptr, &instance);
-  vk.load(instance);
+Status Context::open(const DeviceOptions& options, const AppDevice* app, DeviceInfo& info) {
+  if ((is_adopted = app)) static_cast<AppDevice&>(*this) = *app;
+  AOTC_TRY(vk.open_library(loader));
+  has_labels = options.labels;
+  if (!app) AOTC_TRY(create_instance());
+  AOTC_TRY(vk.load(instance));
+  if (!app) AOTC_TRY(choose_device(options.index));
+  vk.vkGetPhysicalDeviceProperties(physical, &properties);
+  const auto families = families_of(physical);
+  if (properties.apiVersion < VK_API_VERSION_1_1 || queue_family >= families.size() ||
+      !(families[queue_family].queueFlags & VK_QUEUE_COMPUTE_BIT))
+    return fail(Code::no_device,
+                {"queue family ", queue_family, " of ", properties.deviceName, " does not run Vulkan 1.1 compute"});
 
-  AOTC_TRY(choose_device(options.index));
-  AOTC_TRY(create_device(options.features, info));
-  shares_host_memory &= !options.staging;
+  AOTC_ASSIGN(supported, supported_features(vk, physical));
+  info.features = options.features & (app ? app->enabled | (supported & kSubgroupFeatures) : supported);
+  if (!app) AOTC_TRY(create_device(info.features));
+  vk.load(device);
+  if (!app) vk.vkGetDeviceQueue(device, queue_family, 0, &queue);
+
+  info.name = properties.deviceName;
+  info.limits = limits_of(properties.limits);
+  info.has_labels = has_labels &= vk.vkCmdBeginDebugUtilsLabelEXT != nullptr;
+  timestamp_bits = families[queue_family].timestampValidBits;
+  info.has_timestamps = timestamp_bits != 0;
+  shares_host_memory = properties.deviceType != VK_PHYSICAL_DEVICE_TYPE_DISCRETE_GPU && !options.staging;
   vk.vkGetPhysicalDeviceMemoryProperties(physical, &memory);
   for (size_t index = 0; index < std::size(formats); ++index) {
-    VkFormatProperties properties;
-    vk.vkGetPhysicalDeviceFormatProperties(physical, to_vulkan(Format(index)), &properties);
-    auto has = [&](VkFormatFeatureFlags bit) { return (properties.optimalTilingFeatures & bit) != 0; };
+    VkFormatProperties format;
+    vk.vkGetPhysicalDeviceFormatProperties(physical, to_vulkan(Format(index)), &format);
+    auto has = [&](VkFormatFeatureFlags bit) { return (format.optimalTilingFeatures & bit) != 0; };
     formats[index] = {has(VK_FORMAT_FEATURE_SAMPLED_IMAGE_BIT), has(VK_FORMAT_FEATURE_SAMPLED_IMAGE_FILTER_LINEAR_BIT),
                       has(VK_FORMAT_FEATURE_STORAGE_IMAGE_BIT)};
   }
   return {};
 }
 
+Status Context::create_instance() {
+  auto application = make<VkApplicationInfo>(VK_STRUCTURE_TYPE_APPLICATION_INFO);
+  application.pEngineName = "aotc";
+  application.apiVersion = VK_API_VERSION_1_1;
+  const char* const labels = VK_EXT_DEBUG_UTILS_EXTENSION_NAME;
+  auto create = make<VkInstanceCreateInfo>(VK_STRUCTURE_TYPE_INSTANCE_CREATE_INFO);
+  create.pApplicationInfo = &application;
+  create.enabledExtensionCount = has_labels;
+  create.ppEnabledExtensionNames = &labels;
+  VkInstance made;
+  const VkResult result = vk.vkCreateInstance(&create, nullptr, &made);
+  // On Android the extension is there only under a tool, and without one nothing would show the labels.
+  if (result == VK_ERROR_EXTENSION_NOT_PRESENT && std::exchange(has_labels, false)) return create_instance();
+  if (result < 0) return failure(result, "vkCreateInstance");
+  instance = made;
+  return {};
+}
+
+std::vector<VkQueueFamilyProperties> Context::families_of(VkPhysicalDevice candidate) const {
+  uint32_t count = 0;
+  vk.vkGetPhysicalDeviceQueueFamilyProperties(candidate, &count, nullptr);
+  std::vector<VkQueueFamilyProperties> families(count);
+  vk.vkGetPhysicalDeviceQueueFamilyProperties(candidate, &count, families.data());
+  return families;
+}
+
 Status Context::choose_device(int index) {
   uint32_t count = 0;
-  if (vk.vkEnumeratePhysicalDevices(instance, &count, nullptr) < 0) count = 0;
+  const VkResult listed = vk.vkEnumeratePhysicalDevices(instance, &count, nullptr);
+  if (listed == VK_ERROR_INITIALIZATION_FAILED)
+    count = 0;  // the loader's way to say that no driver has a device
+  else if (listed < 0)
+    return failure(listed, "vkEnumeratePhysicalDevices");
   std::vector<VkPhysicalDevice> devices(count);
   if (count) AOTC_VK(vkEnumeratePhysicalDevices, instance, &count, devices.data());
 
   int best = 0;
   for (uint32_t i = 0; i < count; ++i) {
-    VkPhysicalDeviceProperties properties;
     vk.vkGetPhysicalDeviceProperties(devices[i], &properties);
     if ((index >= 0 && uint32_t(index) != i) || properties.apiVersion < VK_API_VERSION_1_1) continue;
-    uint32_t family_count = 0;
-    vk.vkGetPhysicalDeviceQueueFamilyProperties(devices[i], &family_count, nullptr);
-    std::vector<VkQueueFamilyProperties> families(family_count);
-    vk.vkGetPhysicalDeviceQueueFamilyProperties(devices[i], &family_count, families.data());
+    const auto families = families_of(devices[i]);
     const auto compute = std::find_if(families.begin(), families.end(), [](const VkQueueFamilyProperties& family) {
       return family.queueFlags & VK_QUEUE_COMPUTE_BIT;
     });
@@ -98,85 +140,24 @@ Status Context::choose_device(int index) {
     best = preference(properties.deviceType);
     physical = devices[i];
     queue_family = uint32_t(compute - families.begin());
-    shares_host_memory = properties.deviceType != VK_PHYSICAL_DEVICE_TYPE_DISCRETE_GPU;
   }
   if (physical) return {};
   return fail(Code::no_device, {"the driver has ", count, " devices, and none",
                                 index >= 0 ? join({" at index ", index}) : "", " runs Vulkan 1.1 compute"});
 }
 
-Status Context::create_device(Features wanted, DeviceInfo& info) {
-  uint32_t count = 0;
-  AOTC_VK(vkEnumerateDeviceExtensionProperties, physical, nullptr, &count, nullptr);
-  std::vector<VkExtensionProperties> offered(count);
-  AOTC_VK(vkEnumerateDeviceExtensionProperties, physical, nullptr, &count, offered.data());
-
-  auto features = make<VkPhysicalDeviceFeatures2>(VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_FEATURES_2);
-  auto narrow =
-      make<VkPhysicalDeviceShaderFloat16Int8Features>(VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_SHADER_FLOAT16_INT8_FEATURES);
-  auto wave_types = make<VkPhysicalDeviceShaderSubgroupExtendedTypesFeatures>(
-      VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_SHADER_SUBGROUP_EXTENDED_TYPES_FEATURES);
-  auto pairs = make<VkPhysicalDevice16BitStorageFeatures>(VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_16BIT_STORAGE_FEATURES);
-  auto bytes = make<VkPhysicalDevice8BitStorageFeatures>(VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_8BIT_STORAGE_FEATURES);
-  features.pNext = &pairs;
-  std::vector<const char*> extensions;
-  auto extend = [&](Features needed_for, const char* name, auto& extension_features) {
-    auto is_named = [name](const VkExtensionProperties& each) { return std::strcmp(each.extensionName, name) == 0; };
-    if (!(wanted & needed_for) || std::none_of(offered.begin(), offered.end(), is_named)) return;
-    extensions.push_back(name);
-    extension_features.pNext = features.pNext;
-    features.pNext = &extension_features;
-  };
-  extend(feature::shaderFloat16 | feature::shaderInt8, VK_KHR_SHADER_FLOAT16_INT8_EXTENSION_NAME, narrow);
-  extend(feature::shaderSubgroupExtendedTypes, VK_KHR_SHADER_SUBGROUP_EXTENDED_TYPES_EXTENSION_NAME, wave_types);
-  extend(feature::storageBuffer8BitAccess | feature::uniformAndStorageBuffer8BitAccess,
-         VK_KHR_8BIT_STORAGE_EXTENSION_NAME, bytes);
-  vk.vkGetPhysicalDeviceFeatures2(physical, &features);
-
-  const VkPhysicalDeviceFeatures core = features.features;
-  features.features = {};
-  auto enable = [&](Features bit, VkBool32 supported) -> VkBool32 {
-    if (supported) info.features |= wanted & bit;
-    return (info.features & bit) != 0;
-  };
-#define AOTC_ENABLE(to, from, name) to.name = enable(feature::name, from.name)
-  AOTC_ENABLE(features.features, core, shaderFloat64);
-  AOTC_ENABLE(features.features, core, shaderInt16);
-  AOTC_ENABLE(features.features, core, shaderInt64);
-  AOTC_ENABLE(features.features, core, shaderStorageImageExtendedFormats);
-  AOTC_ENABLE(features.features, core, shaderImageGatherExtended);
-  AOTC_ENABLE(narrow, narrow, shaderFloat16);
-  AOTC_ENABLE(narrow, narrow, shaderInt8);
-  AOTC_ENABLE(wave_types, wave_types, shaderSubgroupExtendedTypes);
-  AOTC_ENABLE(pairs, pairs, storageBuffer16BitAccess);
-  AOTC_ENABLE(pairs, pairs, uniformAndStorageBuffer16BitAccess);
-  AOTC_ENABLE(bytes, bytes, storageBuffer8BitAccess);
-  AOTC_ENABLE(bytes, bytes, uniformAndStorageBuffer8BitAccess);
-#undef AOTC_ENABLE
-  pairs.storagePushConstant16 = pairs.storageInputOutput16 = bytes.storagePushConstant8 = VK_FALSE;
-
-  auto subgroup = make<VkPhysicalDeviceSubgroupProperties>(VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_SUBGROUP_PROPERTIES);
-  auto properties = make<VkPhysicalDeviceProperties2>(VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_PROPERTIES_2);
-  properties.pNext = &subgroup;
-  vk.vkGetPhysicalDeviceProperties2(physical, &properties);
-  info.features |= wanted & (subgroup.supportedOperations & 0xff) * feature::subgroupBasic;
-  info.name = properties.properties.deviceName;
-  info.limits = limits_of(properties.properties.limits);
-
+Status Context::create_device(Features features) {
   const float priority = 1;
   auto queue_info = make<VkDeviceQueueCreateInfo>(VK_STRUCTURE_TYPE_DEVICE_QUEUE_CREATE_INFO);
   queue_info.queueFamilyIndex = queue_family;
   queue_info.queueCount = 1;
   queue_info.pQueuePriorities = &priority;
   auto create = make<VkDeviceCreateInfo>(VK_STRUCTURE_TYPE_DEVICE_CREATE_INFO);
-  create.pNext = &features;
   create.queueCreateInfoCount = 1;
   create.pQueueCreateInfos = &queue_info;
-  create.enabledExtensionCount = uint32_t(extensions.size());
-  create.ppEnabledExtensionNames = extensions.data();
-  AOTC_VK(vkCreateDevice, physical, &create, nullptr, &device);
-  vk.load(device);
-  vk.vkGetDeviceQueue(device, queue_family, 0, &queue);
+  Enabler enabler(features);
+  enabler.add_to(create);
+  AOTC_VK_MAKE(device, vkCreateDevice, physical, &create, nullptr);
   return {};
 }
 

@@ -32,24 +32,29 @@ class Ranges {
   int count_ = 0;
 };
 
-// What was done to one buffer or image since the last barrier. `era` counts the barriers.
+// What was done to one buffer or image since the last barrier. A clock counts the barriers of all encoders,
+// and an era is its value at one encoder's last. Once another has touched the memory, only that is known.
 class Hazards {
  public:
   bool conflicts(uint64_t era, detail::Extent bytes, bool writing) const {
-    return era == era_ && (written_.intersects(bytes) || (writing && read_.intersects(bytes)));
+    if (touched_ < era) return false;
+    return era != era_ || is_partial_ || written_.intersects(bytes) || (writing && read_.intersects(bytes));
   }
 
-  void record(uint64_t era, detail::Extent bytes, bool writing) {
+  void record(uint64_t era, uint64_t clock, detail::Extent bytes, bool writing) {
     if (era != era_) {
       era_ = era;
+      is_partial_ = touched_ >= era;
       read_.clear();
       written_.clear();
     }
+    touched_ = clock;
     (writing ? written_ : read_).add(bytes);
   }
 
  private:
-  uint64_t era_ = 0;
+  uint64_t era_ = 0, touched_ = 0;
+  bool is_partial_ = false;
   Ranges read_, written_;
 };
 

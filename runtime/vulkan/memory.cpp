@@ -4,13 +4,16 @@ namespace aotc::vulkan {
 
 VulkanMemory::~VulkanMemory() {
   if (view) context.vk.vkDestroyImageView(context.device, view, nullptr);
-  if (image) context.vk.vkDestroyImage(context.device, image, nullptr);
+  if (image && !is_apps) context.vk.vkDestroyImage(context.device, image, nullptr);
   if (piece.block) allocator.free(piece);
 }
 
 Status VulkanMemory::create_buffer(int64_t size, Placement placement) {
   AOTC_ASSIGN(taken, allocator.for_buffer(size, placement));
   piece = taken;
+  footprint = piece.size;
+  buffer = piece.block->buffer;
+  offset = piece.offset;
   id = piece.block->id;
   if (piece.block->host) host = piece.block->host + piece.offset;
   return {};
@@ -28,29 +31,38 @@ Status VulkanMemory::create_image(int rank, const Box& box, Format format) {
   if (context.formats[size_t(format)].writable) create.usage |= VK_IMAGE_USAGE_STORAGE_BIT;
 
   VkImageFormatProperties most;
-  if (vk.vkGetPhysicalDeviceImageFormatProperties(context.physical, create.format, create.imageType, create.tiling,
-                                                  create.usage, 0, &most) < 0)
+  const VkResult asked = vk.vkGetPhysicalDeviceImageFormatProperties(context.physical, create.format, create.imageType,
+                                                                     create.tiling, create.usage, 0, &most);
+  if (asked == VK_ERROR_FORMAT_NOT_SUPPORTED)
     return fail(Code::unsupported, {"the device has no ", rank, "D ", format_name(format), " textures"});
+  if (asked < 0) return failure(asked, "vkGetPhysicalDeviceImageFormatProperties");
   const uint64_t bytes =
       uint64_t(box.size[0]) * box.size[1] * box.size[2] * uint64_t(channel_count(format) * channel_dtype(format).size);
   if (bytes > most.maxResourceSize)
     return fail(Code::unsupported,
                 {"a texture of ", bytes, " bytes is too large: the device allows ", most.maxResourceSize});
 
-  AOTC_VK(vkCreateImage, context.device, &create, nullptr, &image);
+  AOTC_VK_MAKE(image, vkCreateImage, context.device, &create, nullptr);
   VkMemoryRequirements needs;
   vk.vkGetImageMemoryRequirements(context.device, image, &needs);
   AOTC_ASSIGN(taken, allocator.for_image(needs));
   piece = taken;
+  footprint = piece.size;
   id = allocator.new_id();
   AOTC_VK(vkBindImageMemory, context.device, image, piece.block->memory, VkDeviceSize(piece.offset));
+  return create_view(rank, format);
+}
 
+Status VulkanMemory::create_view(int rank, Format format) {
+  const Api& vk = context.vk;
+  view_rank = rank;
+  view_format = format;
   auto view_info = make<VkImageViewCreateInfo>(VK_STRUCTURE_TYPE_IMAGE_VIEW_CREATE_INFO);
   view_info.image = image;
   view_info.viewType = VkImageViewType(VK_IMAGE_VIEW_TYPE_1D + rank - 1);
-  view_info.format = create.format;
+  view_info.format = to_vulkan(format);
   view_info.subresourceRange = kWholeImage;
-  AOTC_VK(vkCreateImageView, context.device, &view_info, nullptr, &view);
+  AOTC_VK_MAKE(view, vkCreateImageView, context.device, &view_info, nullptr);
   return {};
 }
 

@@ -12,13 +12,19 @@ struct VulkanMemory final : Memory {
 
   Status create_buffer(int64_t size, Placement placement);
   Status create_image(int rank, const Box& box, Format format);
+  Status create_view(int rank, Format format);
 
   const Context& context;
   Allocator& allocator;
+  bool is_apps = false;
   Piece piece;
-  uint64_t id = 0;  // of the VkBuffer or the image
+  VkBuffer buffer = VK_NULL_HANDLE;
+  int64_t offset = 0;  // in that
+  uint64_t id = 0;     // of the VkBuffer or the image
   VkImage image = VK_NULL_HANDLE;
   VkImageView view = VK_NULL_HANDLE;
+  int view_rank = 0;
+  Format view_format = Format::none;
   Hazards hazards;
 };
 

@@ -33,7 +33,7 @@ Result<const VkSampler*> Samplers::get(Sampler sampler) {
   auto create = make<VkSamplerCreateInfo>(VK_STRUCTURE_TYPE_SAMPLER_CREATE_INFO);
   create.magFilter = create.minFilter = sampler.filter == Filter::linear ? VK_FILTER_LINEAR : VK_FILTER_NEAREST;
   create.addressModeU = create.addressModeV = create.addressModeW = modes[int(sampler.address)];
-  AOTC_VK(vkCreateSampler, context_.device, &create, nullptr, &handle);
+  AOTC_VK_MAKE(handle, vkCreateSampler, context_.device, &create, nullptr);
   return &handle;
 }
 
@@ -46,7 +46,7 @@ VulkanPipeline::~VulkanPipeline() {
 
 Status VulkanPipeline::create(Samplers& samplers) {
   std::vector<VkDescriptorSetLayoutBinding> bindings;
-  for (const tables::Binding& binding : program.bindings) {
+  for (const tables::Binding& binding : program->bindings) {
     bindings.push_back(
         {uint32_t(bindings.size()), type_of(binding.descriptor), 1, VK_SHADER_STAGE_COMPUTE_BIT, nullptr});
     uniform_buffers += binding.descriptor == Descriptor::parameters;
@@ -62,15 +62,15 @@ Status VulkanPipeline::create(Samplers& samplers) {
   auto set_info = make<VkDescriptorSetLayoutCreateInfo>(VK_STRUCTURE_TYPE_DESCRIPTOR_SET_LAYOUT_CREATE_INFO);
   set_info.bindingCount = uint32_t(bindings.size());
   set_info.pBindings = bindings.data();
-  AOTC_VK(vkCreateDescriptorSetLayout, context_.device, &set_info, nullptr, &set_layout_);
+  AOTC_VK_MAKE(set_layout_, vkCreateDescriptorSetLayout, context_.device, &set_info, nullptr);
 
-  const VkPushConstantRange range = {VK_SHADER_STAGE_COMPUTE_BIT, 0, program.pushed_size};
+  const VkPushConstantRange range = {VK_SHADER_STAGE_COMPUTE_BIT, 0, program->pushed_size};
   auto layout_info = make<VkPipelineLayoutCreateInfo>(VK_STRUCTURE_TYPE_PIPELINE_LAYOUT_CREATE_INFO);
   layout_info.setLayoutCount = 1;
   layout_info.pSetLayouts = &set_layout_;
-  layout_info.pushConstantRangeCount = program.pushed_size != 0;
+  layout_info.pushConstantRangeCount = program->pushed_size != 0;
   layout_info.pPushConstantRanges = &range;
-  AOTC_VK(vkCreatePipelineLayout, context_.device, &layout_info, nullptr, &layout);
+  AOTC_VK_MAKE(layout, vkCreatePipelineLayout, context_.device, &layout_info, nullptr);
   return {};
 }
 
@@ -81,18 +81,23 @@ Result<VkPipeline> VulkanPipeline::form(bool sums_nothing) {
   const VkSpecializationMapEntry entry = {0, 0, sizeof one};
   const VkSpecializationInfo constants = {1, &entry, sizeof one, &one};
   auto code = make<VkShaderModuleCreateInfo>(VK_STRUCTURE_TYPE_SHADER_MODULE_CREATE_INFO);
-  code.codeSize = program.code_size;
-  code.pCode = static_cast<const uint32_t*>(program.code);
+  code.codeSize = program->code_size;
+  code.pCode = static_cast<const uint32_t*>(program->code);
   auto create = make<VkComputePipelineCreateInfo>(VK_STRUCTURE_TYPE_COMPUTE_PIPELINE_CREATE_INFO);
   create.layout = layout;
   create.stage = make<VkPipelineShaderStageCreateInfo>(VK_STRUCTURE_TYPE_PIPELINE_SHADER_STAGE_CREATE_INFO);
   create.stage.stage = VK_SHADER_STAGE_COMPUTE_BIT;
   create.stage.pName = "main";
   create.stage.pSpecializationInfo = sums_nothing ? &constants : nullptr;
-  AOTC_VK(vkCreateShaderModule, context_.device, &code, nullptr, &create.stage.module);
-  const VkResult result = vk.vkCreateComputePipelines(context_.device, VK_NULL_HANDLE, 1, &create, nullptr, &pipeline);
+  AOTC_VK_MAKE(create.stage.module, vkCreateShaderModule, context_.device, &code, nullptr);
+  const VkResult result =
+      vk.vkCreateComputePipelines(context_.device, context_.pipeline_cache, 1, &create, nullptr, &pipeline);
   vk.vkDestroyShaderModule(context_.device, create.stage.module, nullptr);
-  if (result < 0) return failure(result, "vkCreateComputePipelines");
+  if (result < 0) {
+    pipeline = VK_NULL_HANDLE;
+    return failure(result, "vkCreateComputePipelines");
+  }
+  ++context_.stats.compilations;
   return pipeline;
 }
 
@@ -100,13 +105,13 @@ Result<VkPipeline> VulkanPipeline::form(bool sums_nothing) {
 Status VulkanPipeline::grow() {
   const uint32_t count = uint32_t(std::clamp<size_t>(sets_.size(), 4, 512));
   std::vector<VkDescriptorPoolSize> sizes;
-  for (const tables::Binding& binding : program.bindings) sizes.push_back({type_of(binding.descriptor), count});
+  for (const tables::Binding& binding : program->bindings) sizes.push_back({type_of(binding.descriptor), count});
   auto pool_info = make<VkDescriptorPoolCreateInfo>(VK_STRUCTURE_TYPE_DESCRIPTOR_POOL_CREATE_INFO);
   pool_info.maxSets = count;
   pool_info.poolSizeCount = uint32_t(sizes.size());
   pool_info.pPoolSizes = sizes.data();
   auto allocation = make<VkDescriptorSetAllocateInfo>(VK_STRUCTURE_TYPE_DESCRIPTOR_SET_ALLOCATE_INFO);
-  AOTC_VK(vkCreateDescriptorPool, context_.device, &pool_info, nullptr, &allocation.descriptorPool);
+  AOTC_VK_MAKE(allocation.descriptorPool, vkCreateDescriptorPool, context_.device, &pool_info, nullptr);
   pools_.push_back(allocation.descriptorPool);
 
   const std::vector<VkDescriptorSetLayout> layouts(count, set_layout_);
@@ -115,7 +120,7 @@ Status VulkanPipeline::grow() {
   allocation.pSetLayouts = layouts.data();
   AOTC_VK(vkAllocateDescriptorSets, context_.device, &allocation, handles.data());
   for (VkDescriptorSet handle : handles) {
-    Set& set = sets_.emplace_back(Set{handle, 0, nullptr, std::vector<Target>(wanted_.size())});
+    Set& set = sets_.emplace_back(Set{handle, 0, 0, nullptr, std::vector<Target>(wanted_.size())});
     if (!current_) current_ = set.next = &set;
     set.next = current_->next;
     current_->next = &set;
@@ -127,10 +132,10 @@ void VulkanPipeline::write(Set& set, const Use* uses, VulkanMemory* parameters) 
   uint32_t count = 0;
   for (uint32_t i = 0; i < wanted_.size(); ++i) {
     if (set.targets[i] == wanted_[i]) continue;
-    const tables::Binding& binding = program.bindings[i];
+    const tables::Binding& binding = program->bindings[i];
     const VulkanMemory& memory =
         binding.descriptor == Descriptor::parameters ? *parameters : own(*uses[binding.argument].memory);
-    buffers_[i] = {memory.piece.block->buffer, VkDeviceSize(wanted_[i].offset), VkDeviceSize(wanted_[i].range)};
+    buffers_[i] = {memory.buffer, VkDeviceSize(wanted_[i].offset), VkDeviceSize(wanted_[i].range)};
     images_[i] = {VK_NULL_HANDLE, memory.view, kImageLayout};
     writes_[count++] = {VK_STRUCTURE_TYPE_WRITE_DESCRIPTOR_SET,
                         nullptr,
@@ -147,23 +152,27 @@ void VulkanPipeline::write(Set& set, const Use* uses, VulkanMemory* parameters) 
   if (count) vk.vkUpdateDescriptorSets(context_.device, count, writes_.data(), 0, nullptr);
 }
 
-Result<VkDescriptorSet> VulkanPipeline::set_for(const Use* uses, VulkanMemory* parameters, Queue& queue) {
+Result<VkDescriptorSet> VulkanPipeline::set_for(const Use* uses, VulkanMemory* parameters, Queue& queue, Loan* loan) {
   for (size_t i = 0; i < wanted_.size(); ++i) {
-    const tables::Binding& binding = program.bindings[i];
+    const tables::Binding& binding = program->bindings[i];
     if (binding.descriptor == Descriptor::parameters) {
-      wanted_[i] = {parameters->id, parameters->piece.offset + binding.offset, binding.size};
+      wanted_[i] = {parameters->id, parameters->offset + binding.offset, binding.size};
     } else if (binding.descriptor != Descriptor::sampler) {
       const Use& use = uses[binding.argument];
       const VulkanMemory& memory = own(*use.memory);
-      wanted_[i] = {memory.id, memory.piece.offset + use.bytes.begin, use.bytes.end - use.bytes.begin};
+      wanted_[i] = {memory.id, memory.offset + use.bytes.begin, use.bytes.end - use.bytes.begin};
     }
   }
   if (!current_ || current_->targets != wanted_) {
-    if (!current_ || !queue.finished(current_->next->last_use)) AOTC_TRY(grow());
+    for (size_t seen = 0; seen < sets_.size() && current_->next->pins; ++seen) current_ = current_->next;
+    if (!current_ || current_->next->pins || !queue.finished(current_->next->last_use)) AOTC_TRY(grow());
     current_ = current_->next;
     write(*current_, uses, parameters);
   }
-  current_->last_use = queue.open_batch();
+  if (loan)
+    loan->pin(current_->pins);
+  else
+    current_->last_use = queue.open_batch();
   return current_->handle;
 }
 

@@ -3,6 +3,7 @@
 
 #include <deque>
 
+#include "loan.hpp"
 #include "memory.hpp"
 #include "queue.hpp"
 
@@ -24,18 +25,18 @@ class Samplers {
 
 class VulkanPipeline final : public Pipeline {
  public:
-  VulkanPipeline(const Context& context, const tables::Program& table)
-      : program(table), context_(context), vk(context.vk) {}
+  VulkanPipeline(const Context& context, const tables::Program& table) : context_(context), vk(context.vk) {
+    program = &table;
+  }
   ~VulkanPipeline() override;
 
   Status create(Samplers& samplers);
   // Compiled on first use. `sums_nothing` is the value of specialisation constant 0.
   Result<VkPipeline> form(bool sums_nothing);
-  // A set that describes these uses and stays untouched until the open batch is over.
+  // A set that describes these uses and stays untouched until the loan, or else the open batch, is over.
   // `parameters` is the buffer for the part of the parameter block that is not pushed.
-  Result<VkDescriptorSet> set_for(const Use* uses, VulkanMemory* parameters, Queue& queue);
+  Result<VkDescriptorSet> set_for(const Use* uses, VulkanMemory* parameters, Queue& queue, Loan* loan);
 
-  const tables::Program& program;
   uint32_t uniform_buffers = 0;
   VkPipelineLayout layout = VK_NULL_HANDLE;
 
@@ -52,6 +53,7 @@ class VulkanPipeline final : public Pipeline {
   struct Set {
     VkDescriptorSet handle;
     uint64_t last_use;
+    int pins;  // by loans
     Set* next;
     std::vector<Target> targets;
   };

@@ -36,3 +36,4 @@ void prepare(Kernels self, int lambda, int lambda_, int module_, int errno) { se
     return result;
 }
 [numthreads(2, 1, 1)] void existing(uint i : SV_DispatchThreadID, RWStructuredBuffer<float> data, uniform float by) { data[i] *= by; }
+void counted(uint i : SV_DispatchThreadID, Tensor<uint, 0> count, RWTensor<float, 1> x) { x[i] += 1; }

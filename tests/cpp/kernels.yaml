@@ -14,3 +14,4 @@ kernels:
   product: {source: kernels.slang, map: [x, y], differentiable: true}
   power: {source: kernels.slang, map: x, differentiable: bwd}
   existing: {source: kernels.slang}
+  counted: {source: kernels.slang, grid: {x: count, max: N}, args: {x: {shape: [N]}}}

@@ -74,6 +74,30 @@ const Kernel* load_host_form(const std::string& source) {
 
 }  // namespace
 
+CUresult stand_in::prepare_launch(const CUDA_KERNEL_NODE_PARAMS& launch, Work& work) {
+  const CUmodule module = reinterpret_cast<CUmodule>(launch.func);
+  const Index grid = {launch.gridDimX, launch.gridDimY, launch.gridDimZ};
+  const Index threads = {launch.blockDimX, launch.blockDimY, launch.blockDimZ};
+  REQUIRE(module->is_loaded && launch.sharedMemBytes == 0 && !(launch.kernelParams && launch.extra));
+  REQUIRE(grid.x - 1 < INT32_MAX && grid.y - 1 < 65535 && grid.z - 1 < 65535);
+  REQUIRE(threads.x * threads.y * threads.z - 1 < 1024 && threads.z <= 64);
+  std::vector<char> parameters;
+  if (void** extra = launch.extra) {
+    REQUIRE(extra[0] == CU_LAUNCH_PARAM_BUFFER_POINTER && extra[2] == CU_LAUNCH_PARAM_BUFFER_SIZE && !extra[4]);
+    const char* block = static_cast<const char*>(extra[1]);
+    parameters.assign(block, block + *static_cast<size_t*>(extra[3]));
+  } else if (launch.kernelParams) {
+    const char* block = static_cast<const char*>(*launch.kernelParams);
+    parameters.assign(block, block + module->kernel->parameter_size);
+  }
+  REQUIRE(parameters.size() == module->kernel->parameter_size);
+  work = [=] {
+    if (!module->is_loaded) return void(misuse("cuLaunchKernel", "its module was unloaded before it ran"));
+    run_grid(*module->kernel, parameters.data(), grid, threads);
+  };
+  return CUDA_SUCCESS;
+}
+
 extern "C" {
 
 // Such as "sm_87 cubin".
@@ -115,20 +139,10 @@ CUresult cuModuleUnload(CUmodule module) {
 CUresult cuLaunchKernel(CUfunction function, unsigned grid_x, unsigned grid_y, unsigned grid_z, unsigned x, unsigned y,
                         unsigned z, unsigned shared_bytes, CUstream stream, void** pointers, void** extra) {
   ENTER(context);
-  const CUmodule module = reinterpret_cast<CUmodule>(function);
-  REQUIRE(module->is_loaded && shared_bytes == 0 && !pointers);
-  REQUIRE(grid_x - 1 < INT32_MAX && grid_y - 1 < 65535 && grid_z - 1 < 65535 && x * y * z - 1 < 1024 && z <= 64);
-  std::vector<char> parameters;
-  if (extra) {
-    REQUIRE(extra[0] == CU_LAUNCH_PARAM_BUFFER_POINTER && extra[2] == CU_LAUNCH_PARAM_BUFFER_SIZE && !extra[4]);
-    const char* block = static_cast<const char*>(extra[1]);
-    parameters.assign(block, block + *static_cast<size_t*>(extra[3]));
-  }
-  REQUIRE(parameters.size() == module->kernel->parameter_size);
-  return enqueue(__func__, stream, [=] {
-    if (!module->is_loaded) return void(misuse("cuLaunchKernel", "its module was unloaded before it ran"));
-    run_grid(*module->kernel, parameters.data(), {grid_x, grid_y, grid_z}, {x, y, z});
-  });
+  Work work;
+  const CUresult result = prepare_launch(
+      {function, grid_x, grid_y, grid_z, x, y, z, shared_bytes, pointers, extra, nullptr, nullptr}, work);
+  return result ? result : enqueue(__func__, stream, work);
 }
 
 }  // extern "C"

@@ -38,6 +38,7 @@ CUresult enqueue(const char* call, CUstream stream, Work work);
 void finish_all_streams();
 
 bool is_allocated(uint64_t address, size_t size);
+CUresult prepare_launch(const CUDA_KERNEL_NODE_PARAMS& launch, Work& work);
 void run_grid(const Kernel& kernel, const char* parameters, Index grid, Index block);
 
 }  // namespace stand_in

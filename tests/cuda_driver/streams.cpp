@@ -1,5 +1,7 @@
 // Streams, events and graphs. Streams never order each other by themselves, as with CU_STREAM_NON_BLOCKING.
+#include <chrono>
 #include <deque>
+#include <memory>
 #include <set>
 #include <utility>
 #include <vector>
@@ -11,6 +13,8 @@ using namespace stand_in;
 struct CUgraph_st {
   std::vector<Work> nodes;
   bool is_broken = false;
+  CUgraphNode last = nullptr;  // a node's handle is its number, from 1
+  bool is_global_capture = false;
 };
 
 struct CUstream_st {
@@ -33,6 +37,8 @@ struct CUevent_st {
   CUstream stream = nullptr;
   uint64_t position = 0;
   bool was_queried = false;
+  bool has_clock = false;
+  std::shared_ptr<std::chrono::steady_clock::time_point> time;  // set when the stream gets there
 };
 
 namespace {
@@ -52,7 +58,7 @@ CUstream find_stream(CUstream handle) {
 
 bool stand_in::is_any_stream_capturing() {
   for (CUstream stream : streams())
-    if (stream->capture) return true;
+    if (stream->capture && stream->capture->is_global_capture) return true;
   return false;
 }
 
@@ -115,9 +121,10 @@ CUresult cuStreamWaitEvent(CUstream handle, CUevent event, unsigned) {
   return enqueue(__func__, handle, [mark = *event] { mark.stream->run_to(mark.position); });
 }
 
-CUresult cuEventCreate(CUevent* event, unsigned) {
+CUresult cuEventCreate(CUevent* event, unsigned flags) {
   ENTER(context);
   *event = new CUevent_st;
+  (*event)->has_clock = !(flags & CU_EVENT_DISABLE_TIMING);
   ++state().live_objects;
   return CUDA_SUCCESS;
 }
@@ -135,7 +142,16 @@ CUresult cuEventRecord(CUevent event, CUstream handle) {
   const CUstream stream = find_stream(handle);
   REQUIRE(stream);
   if (stream->capture) return break_capture(__func__);
-  *event = {stream, stream->issued()};
+  const auto time = event->has_clock ? std::make_shared<std::chrono::steady_clock::time_point>() : nullptr;
+  if (time) stream->queue.push_back([time] { *time = std::chrono::steady_clock::now(); });
+  *event = {stream, stream->issued(), false, event->has_clock, time};
+  return CUDA_SUCCESS;
+}
+
+CUresult cuEventElapsedTime(float* milliseconds, CUevent start, CUevent end) {
+  ENTER(unsafe);
+  for (CUevent event : {start, end}) REQUIRE(event->time && event->stream->finished >= event->position);
+  *milliseconds = std::chrono::duration<float, std::milli>(*end->time - *start->time).count();
   return CUDA_SUCCESS;
 }
 
@@ -165,8 +181,20 @@ CUresult cuStreamIsCapturing(CUstream handle, CUstreamCaptureStatus* status) {
 
 CUresult cuStreamBeginCapture(CUstream stream, CUstreamCaptureMode mode) {
   ENTER(context);
-  REQUIRE(streams().count(stream) && !stream->capture && mode == CU_STREAM_CAPTURE_MODE_GLOBAL);
+  REQUIRE(streams().count(stream) && !stream->capture && mode != CU_STREAM_CAPTURE_MODE_THREAD_LOCAL);
   stream->capture = new CUgraph_st;
+  stream->capture->is_global_capture = mode == CU_STREAM_CAPTURE_MODE_GLOBAL;
+  return CUDA_SUCCESS;
+}
+
+CUresult cuStreamGetCaptureInfo(CUstream stream, CUstreamCaptureStatus* status, cuuint64_t*, CUgraph*,
+                                const CUgraphNode** last, size_t* count) {
+  ENTER(context);
+  REQUIRE(streams().count(stream) && stream->capture);
+  *status = CU_STREAM_CAPTURE_STATUS_ACTIVE;
+  stream->capture->last = CUgraphNode(stream->capture->nodes.size());
+  *last = &stream->capture->last;
+  *count = !stream->capture->nodes.empty();
   return CUDA_SUCCESS;
 }
 
@@ -178,18 +206,30 @@ CUresult cuStreamEndCapture(CUstream stream, CUgraph* graph) {
 }
 
 CUresult cuGraphInstantiateWithFlags(CUgraphExec* executable, CUgraph graph, unsigned long long) {
-  *executable = reinterpret_cast<CUgraphExec>(new CUgraph_st(*graph));
+  ENTER(context);
+  auto* copy = new CUgraph_st(*graph);
+  *executable = reinterpret_cast<CUgraphExec>(copy);
   return CUDA_SUCCESS;
+}
+
+CUresult cuGraphExecKernelNodeSetParams(CUgraphExec executable, CUgraphNode node,
+                                        const CUDA_KERNEL_NODE_PARAMS* launch) {
+  ENTER(context);
+  std::vector<Work>& nodes = reinterpret_cast<CUgraph>(executable)->nodes;
+  REQUIRE(size_t(node) - 1 < nodes.size());
+  return prepare_launch(*launch, nodes[size_t(node) - 1]);
 }
 
 CUresult cuGraphLaunch(CUgraphExec executable, CUstream stream) {
   ENTER(context);
+  if (find_stream(stream) && find_stream(stream)->capture) return break_capture(__func__);
   for (const Work& node : reinterpret_cast<CUgraph>(executable)->nodes)
     if (const CUresult result = enqueue(__func__, stream, node)) return result;
   return CUDA_SUCCESS;
 }
 
 CUresult cuGraphDestroy(CUgraph graph) {
+  ENTER(context);
   delete graph;
   return CUDA_SUCCESS;
 }

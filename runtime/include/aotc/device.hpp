@@ -3,6 +3,7 @@
 
 #include <chrono>
 
+#include "aotc/graph.hpp"
 #include "aotc/requirements.hpp"
 #include "aotc/texture_tensor.hpp"
 
@@ -18,6 +19,8 @@ struct DeviceOptions {
   Limits limits;                     // to behave as a smaller device would
   bool staging = false;              // copy through staging memory even where the host could map a tensor
   void* stream = nullptr;            // the CUstream that a CUDA device starts on; see Device::set_stream
+  std::string pipeline_cache;        // the file that keeps compiled Vulkan pipelines between runs
+  bool labels = false;               // name each launch for Vulkan debuggers and profilers
 };
 
 // CUDA memory that another library owns.
@@ -36,8 +39,18 @@ struct Stats {
   int64_t barriers = 0;
   int64_t submissions = 0;
   int64_t pipelines = 0;
+  int64_t compilations = 0;      // by the driver, of one form of a pipeline
+  int64_t allocations = 0;       // of memory from the driver
+  int64_t waits = 0;             // in which the host could block
   int64_t live_allocations = 0;  // from the driver
   int64_t live_bytes = 0;
+};
+
+// One launch, by the device's own clock.
+struct Timing {
+  std::string kernel;
+  int64_t start_ns = 0;  // from an arbitrary moment
+  int64_t duration_ns = 0;
 };
 
 // Marks the work issued before Device::submit().
@@ -79,6 +92,17 @@ class Device {
   Result<Fence> submit() const;  // starts the work issued so far
   Status sync() const;           // and waits for it
 
+  Result<Graph> record() const;
+  bool is_recording() const;  // on this thread
+  template <class T> Param<T> param(T value) const { return Param<T>(value); }
+
+  // While timing is on, launches do not overlap.
+  Status set_timing(bool is_on) const;
+  // Those timed launches that have finished since the last call, in order. Does not wait.
+  Result<std::vector<Timing>> timings() const;
+  // Also done by prepare() and on closing, where a failure is not reported.
+  Status save_pipeline_cache() const;
+
   // Later work goes on this CUstream, after the work issued so far. It must live for as long as it is set.
   Status set_stream(void* stream) const;
   void* stream() const;
@@ -86,12 +110,22 @@ class Device {
   Status hand_over(void* stream) const;
   // A view of foreign memory, with no copy. The layout's offset counts from the memory's address.
   Result<View> borrow(const ForeignMemory& memory, Layout layout) const;
+  // Dense and row-major.
+  template <class T, int N>
+  Result<TensorOf<T, N>> borrow(const ForeignMemory& memory, const detail::Indices<N>& shape) const {
+    return detail::typed<TensorOf<T, N>>(borrow(memory, detail::base_dtype<T>, detail::full_shape<T, N>(shape)));
+  }
+  Result<View> borrow(const ForeignMemory& memory, const DType& dtype, Dims shape) const;
 
   template <class T, int N> Result<TensorOf<T, N>> empty(const detail::Indices<N>& shape) const {
     return make<T, N>(shape, false);
   }
   template <class T, int N> Result<TensorOf<T, N>> zeros(const detail::Indices<N>& shape) const {
     return make<T, N>(shape, true);
+  }
+  // Zeros that the host reaches in place through map(), for upload and read-back in each frame.
+  template <class T, int N> Result<TensorOf<T, N>> mapped(const detail::Indices<N>& shape) const {
+    return detail::typed<TensorOf<T, N>>(allocate_mapped(detail::base_dtype<T>, detail::full_shape<T, N>(shape)));
   }
   // `host` holds every element, dense and row-major.
   template <class T, int N> Result<TensorOf<T, N>> tensor(const detail::Indices<N>& shape, Span<T> host) const {
@@ -133,16 +167,13 @@ class Device {
 
   // The same, for types known only at run time. `dtype` must outlive the view.
   Result<View> allocate(const DType& dtype, Dims shape, bool zeroed) const;
+  Result<View> allocate_mapped(const DType& dtype, Dims shape) const;
   Result<AnyTexture> allocate_texture(Dims shape, Format format) const;
   Result<TextureView> allocate_texture_view(const DType& dtype, Dims shape, int packed_dim) const;
 
  private:
   template <class T, int N> Result<TensorOf<T, N>> make(const Shape<N>& outer, bool zeroed) const {
-    Shape<N + Element<T>::rank> shape{};
-    int64_t* next = shape.data();
-    for (int64_t size : outer) *next++ = size;
-    Element<T>::write_dims(next);
-    return detail::typed<TensorOf<T, N>>(allocate(dtype_of<typename Element<T>::Base>, shape, zeroed));
+    return detail::typed<TensorOf<T, N>>(allocate(detail::base_dtype<T>, detail::full_shape<T, N>(outer), zeroed));
   }
 
   std::shared_ptr<detail::DeviceState> state_;

@@ -1,21 +1,41 @@
 // The types that generated loaders take their arguments as.
 #pragma once
 
+#include "aotc/graph.hpp"
 #include "aotc/tensor.hpp"
 
 namespace aotc {
 
-// An integer. A fraction does not compile, and a number that does not fit fails the launch.
+// A float or a bool, or a Param of one.
+template <class T> class Value {
+ public:
+  constexpr Value() = default;
+  template <class Given, class = std::enable_if_t<std::is_convertible_v<Given, T>>>
+  constexpr Value(Given value) : value_(T(value)) {}
+  Value(const Param<T>& param) : value_(param.get()), param_(&param.any()) {}
+
+  const void* pointer() const { return &value_; }
+  const AnyParam* param() const { return param_; }
+
+ private:
+  T value_{};
+  const AnyParam* param_ = nullptr;
+};
+
+// An integer, or a Param of one. A fraction does not compile, and a number that does not fit fails the launch.
 template <class T> class Integer {
  public:
   template <class I, class = std::enable_if_t<std::is_integral_v<I> || std::is_enum_v<I>>>
   constexpr Integer(I number) : value_(T(number)), fits_(I(value_) == number && (value_ > T()) == (number > I())) {}
+  Integer(const Param<T>& param) : value_(param.get()), fits_(true), param_(&param.any()) {}
 
   const void* pointer() const { return fits_ ? &value_ : nullptr; }
+  const AnyParam* param() const { return param_; }
 
  private:
   T value_;
   bool fits_;
+  const AnyParam* param_ = nullptr;
 };
 
 // A tensor of any rank: a mapped argument, a TensorView or a buffer. `void` stands for any element type.

@@ -22,6 +22,7 @@ enum class Code : int {
   no_variant = 11,
   bad_bundle = 12,
   kernel_fault = 13,  // reported by a kernel while it ran, and seen at a wait
+  io_error = 14,      // a file could not be written
 };
 
 class [[nodiscard]] Status {

@@ -37,8 +37,21 @@ struct Argument {
   const char* refusal = nullptr;  // why it must not be given
 };
 
-// One step of a formula, in postfix order.
-enum class Op : uint8_t { constant, dimension, argument, add, subtract, multiply, floor_div, ceil_div, min, max };
+// One step of a formula, in postfix order. `count` is a rank-0 tensor that only the device reads, which the host
+// takes to be as large as can be; it comes only as the first term of the size along x.
+enum class Op : uint8_t {
+  constant,
+  dimension,
+  count,
+  argument,
+  add,
+  subtract,
+  multiply,
+  floor_div,
+  ceil_div,
+  min,
+  max
+};
 struct Term {
   Op op;
   int argument = 0;

@@ -31,6 +31,17 @@ template <size_t N> Shape<int(N)> to_shape(const Index (&list)[N]) {
   return shape;
 }
 
+template <class T> inline constexpr const DType& base_dtype = dtype_of<typename Element<T>::Base>;
+
+// With the dimensions of an element after the tensor's own.
+template <class T, int N> Shape<N + Element<T>::rank> full_shape(const Shape<N>& outer) {
+  Shape<N + Element<T>::rank> shape{};
+  int64_t* next = shape.data();
+  for (int64_t size : outer) *next++ = size;
+  Element<T>::write_dims(next);
+  return shape;
+}
+
 template <class Typed, class Untyped> Result<Typed> typed(Result<Untyped> result) {
   if (!result) return result.status();
   return Typed(*std::move(result));
@@ -123,6 +134,13 @@ template <class E, int N> class TensorData {
   // Both wait for the launches that use this tensor.
   Status copy_to(E* host, size_t count) const { return view_.read(host, count * sizeof(E)); }
   Result<std::vector<E>> to_vector() const { return detail::to_vector<E>(view_, size()); }
+  Result<bool> is_ready() const { return view_.is_ready(); }
+
+ protected:
+  template <class Pointer> Result<Pointer> map_as() const {
+    auto first = view_.map();
+    return first ? Result<Pointer>(static_cast<Pointer>(*first)) : first.status();
+  }
 
  private:
   View view_;
@@ -134,6 +152,8 @@ template <class E, int N> class TensorData {
 template <class E, int N> class Tensor<const E, N> : public detail::TensorViews<const E, N, detail::TensorData<E, N>> {
  public:
   using detail::TensorViews<const E, N, detail::TensorData<E, N>>::TensorViews;
+
+  Result<const E*> map() const { return this->template map_as<const E*>(); }
 };
 
 // Writable, and usable wherever a read-only tensor is.
@@ -141,6 +161,7 @@ template <class E, int N> class Tensor : public detail::TensorViews<E, N, Tensor
  public:
   using detail::TensorViews<E, N, Tensor<const E, N>>::TensorViews;
 
+  Result<E*> map() const { return this->template map_as<E*>(); }
   Status fill(const E& value) const { return this->view().fill(&value); }
   Status copy_from(const Tensor<const E, N>& source) const { return this->view().copy_from(source.view()); }
   Status copy_from(Span<E> host) const { return this->view().write(host.begin(), host.size() * sizeof(E)); }

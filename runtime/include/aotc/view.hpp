@@ -71,6 +71,11 @@ class View {
   Status write(const void* host, size_t size) const;
   Status read(void* host, size_t size) const;  // waits
 
+  // For a view of Device::mapped(). Both start the work that uses its storage.
+  Result<bool> is_ready() const;  // whether map() would return at once
+  // Waits for that work and gives the first element, which the host may use until it next issues any.
+  Result<void*> map() const;
+
  private:
   std::shared_ptr<detail::Storage> storage_;
   Layout layout_;

@@ -1,8 +1,9 @@
 """Runs aotc kernel bundles. Open a Device, then pass it to the `load` of a bundle's module."""
 
 from aotc_runtime._core import Fence, Tensor, Texture, TextureTensor
-from aotc_runtime._device import Device
+from aotc_runtime._device import Device, Timing
 from aotc_runtime._errors import Code, Error
+from aotc_runtime._graphs import Graph, Param
 from aotc_runtime._kernels import Kernels, TensorLike, ValueLike
 
 __all__ = [
@@ -10,10 +11,13 @@ __all__ = [
     "Device",
     "Error",
     "Fence",
+    "Graph",
     "Kernels",
+    "Param",
     "Tensor",
     "TensorLike",
     "Texture",
     "TextureTensor",
+    "Timing",
     "ValueLike",
 ]

@@ -1,14 +1,25 @@
-from collections.abc import Iterable, Mapping, Sequence
-from typing import Any
+import os
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import DTypeLike
 
 from aotc_runtime import _core, _dlpack, _textures
 from aotc_runtime._core import Tensor, Texture, TextureTensor
+from aotc_runtime._graphs import Graph, Param
 from aotc_runtime._values import host_array
 
 Shape = int | Sequence[int]
+
+
+class Timing(NamedTuple):
+    """One launch, by the device's own clock."""
+
+    kernel: str
+    start_ns: int  # from an arbitrary moment
+    duration_ns: int
 
 
 class Device(_core.Device):
@@ -17,6 +28,7 @@ class Device(_core.Device):
     `backend` is "cuda" or "vulkan"; by default CUDA where a device opens. `stream` is the CUstream to work on.
     `features` lists those to enable, by default all that it has. `limits` lowers its limits and
     `staging` copies as a discrete GPU does, both to behave as another device would.
+    On Vulkan, `pipeline_cache` is the file that keeps compiled pipelines, and `labels` names launches for debuggers.
     """
 
     def __init__(
@@ -28,8 +40,13 @@ class Device(_core.Device):
         limits: Mapping[str, int] | None = None,
         staging: bool = False,
         stream: int = 0,
+        pipeline_cache: str | os.PathLike[str] | None = None,
+        labels: bool = False,
     ) -> None:
-        super().__init__(backend, -1 if index is None else index, features, dict(limits or {}), staging, stream)
+        cache = os.fsencode(os.path.abspath(pipeline_cache) if pipeline_cache else "")  # noqa: PTH100
+        super().__init__(
+            backend, -1 if index is None else index, features, dict(limits or {}), staging, stream, cache, labels
+        )
 
     def __repr__(self) -> str:
         return f"Device({self.name!r})"
@@ -39,6 +56,32 @@ class Device(_core.Device):
 
     def zeros(self, shape: Shape, dtype: DTypeLike = np.float32) -> Tensor:
         return self._allocate(shape, dtype, True)
+
+    def mapped(self, shape: Shape, dtype: DTypeLike = np.float32) -> Tensor:
+        """Zeros that `map()` gives as an array in place, for upload and read-back in each frame."""
+        return self._allocate_mapped(shape, dtype)
+
+    def record(self) -> Graph:
+        return Graph(self)
+
+    def param(self, value: Any) -> Param:
+        return Param(value)
+
+    def timings(self) -> list[Timing]:
+        """The launches timed under `set_timing(True)` that have finished since the last call. Does not wait."""
+        return [Timing(*each) for each in self._timings()]
+
+    @contextmanager
+    def timing(self) -> Iterator[list[Timing]]:
+        """Times the launches inside it. On leaving, it waits for them and fills the list."""
+        results: list[Timing] = []
+        self.set_timing(True)
+        try:
+            yield results
+            self.sync()
+        finally:
+            self.set_timing(False)
+            results += self.timings()
 
     def tensor(self, array: Any, dtype: DTypeLike | None = None) -> Tensor:
         """A dense copy of the array, of its own dtype unless another is given."""

@@ -17,6 +17,7 @@ class Code(IntEnum):
     no_variant = 11
     bad_bundle = 12
     kernel_fault = 13
+    io_error = 14
 
 
 class Error(Exception):

@@ -52,6 +52,8 @@ class HostArrays:
             what = f"{kernel}: argument '{argument.name}'"
             if (borrowed := _borrowed(device, what, argument, value)) is not None:
                 self.tensors[position] = borrowed
+            elif hasattr(value, "__dlpack__") and not isinstance(value, tuple(_KINDS.values())) and device.is_recording:
+                raise Error(f"{what}: a graph cannot reach an array on the host; use dev.tensor() or dev.mapped()")
             else:
                 self._arrays.append(_Array(position, _as_array(what, argument, value), argument.access != "read"))
         groups: list[list[_Array]] = []

@@ -2,6 +2,7 @@
 
 import hashlib
 import weakref
+from contextlib import suppress
 from pathlib import Path
 from typing import Any, Protocol, TypeAlias
 
@@ -74,3 +75,5 @@ class Kernels:
         """Creates the pipeline of everything that the device can run, so that no launch has to."""
         for name in self._launchers.tables:
             self._launchers[name].prepare()
+        with suppress(Error):  # the kernels run without it
+            self.device.save_pipeline_cache()

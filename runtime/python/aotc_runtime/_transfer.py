@@ -17,6 +17,24 @@ def to_numpy(tensor: Tensor) -> NDArray[Any]:
     return array
 
 
+class _Mapping:
+    """Gives numpy the memory, and keeps it alive for as long as any array on it."""
+
+    def __init__(self, tensor: Tensor) -> None:
+        self._tensor = tensor
+        self.__array_interface__ = {
+            "version": 3,
+            "data": (tensor._map(), False),
+            "typestr": f"|V{tensor.dtype.itemsize}",
+            "shape": tensor.shape,
+            "strides": tensor.byte_strides,
+        }
+
+
+def mapped_array(tensor: Tensor) -> NDArray[Any]:
+    return np.asarray(_Mapping(tensor)).view(tensor.dtype)
+
+
 def copy_into(target: Tensor | TextureTensor, source: object) -> None:
     if isinstance(source, (Tensor, TextureTensor)):
         target._copy(source)
