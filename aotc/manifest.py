@@ -138,6 +138,16 @@ class Requirements(_Record):
     linear_filtering: tuple[str, ...] = Described(description="Arguments whose format must allow it.")
 
 
+class Profile(_Record):
+    """What the oldest Vulkan device that the kernels were checked against is sure to offer."""
+
+    name: str
+    features: tuple[str, ...]
+    limits: dict[str, int]
+    writable_formats: tuple[str, ...]
+    linear_formats: tuple[str, ...]
+
+
 class CudaImage(_Record):
     architecture: str
     kind: Literal["ptx", "cubin"]
@@ -196,6 +206,7 @@ class Kernel(_Record):
     name: str
     function: str
     doc: str | None = Described(default=None, description="The comment above the Slang function.")
+    profile: str | None = Described(default=None, description="The name of the profile that it was checked against.")
     options: tuple[Option, ...]
     variants: tuple[Variant, ...]
 
@@ -204,6 +215,7 @@ class Manifest(_Record):
     format_version: int
     name: str
     compiler: dict[str, str] = Described(description="The versions of aotc, Slang and NVRTC.")
+    profile: Profile | None = Described(default=None, description="The spec's, or else the only one of its kernels.")
     structs: tuple[Struct, ...] = Described(description="Each after those it holds.")
     groups: tuple[Group, ...]
     kernels: tuple[Kernel, ...]

@@ -11,6 +11,8 @@ from test_textures import sample_on_host
 
 pytestmark = pytest.mark.vulkan_only
 
+ON_A_PHONE = ("--profile", "android-2022")
+
 
 def run_sample(bundle, name, *arguments):
     script = ROOT / "samples" / name / "run.py"
@@ -42,15 +44,15 @@ def assert_picture(path, expected):
 def test_imaging_from_a_png(imaging, tmp_path):
     pixels = np.random.default_rng(0).integers(0, 256, (45, 61, 4), np.uint8)
     Image.fromarray(pixels).save(tmp_path / "in.png")
-    run_sample(imaging, "imaging", tmp_path / "in.png", tmp_path / "out.png")
+    run_sample(imaging, "imaging", tmp_path / "in.png", tmp_path / "out.png", *ON_A_PHONE)
     assert_picture(tmp_path / "out.png", pipeline_on_host(pixels / 255))
-    assert imaging.module.FEATURES == []
+    assert (imaging.module.FEATURES, imaging.manifest["profile"]["name"]) == ([], "android-2022")
 
 
 def test_imaging_from_a_padded_nv12_frame(imaging, tmp_path):
     frame = np.random.default_rng(0).integers(16, 236, (45 + 23, 67), np.uint8)
     frame.tofile(tmp_path / "frame")
-    run_sample(imaging, "imaging", tmp_path / "frame", tmp_path / "out.png", "--nv12", 61, 45, 67)
+    run_sample(imaging, "imaging", tmp_path / "frame", tmp_path / "out.png", "--nv12", 61, 45, 67, *ON_A_PHONE)
     y = (frame[:45, :61] - 16.0) / 219
     u, v = ((frame[45:, first:62:2].repeat(2, 0).repeat(2, 1)[:45, :61] - 128.0) / 224 for first in (0, 1))
     rgba = np.dstack([y + 1.402 * v, y - 0.344136 * u - 0.714136 * v, y + 1.772 * u, y * 0 + 1]).clip(0, 1)

@@ -7,6 +7,8 @@ from pathlib import Path
 from aotc.build import compile_spec
 from aotc.loaders.cpp import render_tables
 from aotc.manifest import Manifest
+from aotc.profiles import vulkan
+from aotc.resources import render
 from aotc.spec.model import Spec
 from aotc.workers import Workers
 
@@ -21,6 +23,10 @@ def schemas() -> dict[str, str]:
     }
 
 
+def runtime_profiles() -> dict[str, str]:
+    return {"runtime/include/aotc/profiles.hpp": render("profiles.hpp", profiles=vulkan.BUILT_IN.values())}
+
+
 def runtime_kernels() -> dict[str, str]:
     with Workers() as workers:
         compilation = compile_spec(ROOT / "runtime/kernels/kernels.yaml", workers)
@@ -33,5 +39,5 @@ def runtime_kernels() -> dict[str, str]:
 
 
 if __name__ == "__main__":
-    for path, text in (schemas() | runtime_kernels()).items():
+    for path, text in (schemas() | runtime_profiles() | runtime_kernels()).items():
         (ROOT / path).write_text(text, encoding="utf-8")

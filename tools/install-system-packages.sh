@@ -3,7 +3,7 @@
 set -eu
 
 packages="cmake g++ git libvulkan-dev mesa-vulkan-drivers ninja-build python3-dev python3-venv spirv-tools
-vulkan-validationlayers $*"
+vulkan-tools vulkan-validationlayers $*"
 
 if ! command -v dpkg-query >/dev/null; then
   echo "This is not Debian or Ubuntu, so make sure that its equivalents of these are installed:" $packages >&2
@@ -20,4 +20,4 @@ sudo=""
 [ "$(id -u)" -eq 0 ] || sudo=sudo
 echo "Installing$missing"
 $sudo apt-get update -qq
-$sudo env DEBIAN_FRONTEND=noninteractive apt-get install -qq --yes --no-install-recommends $missing >/dev/null
+$sudo env DEBIAN_FRONTEND=noninteractive apt-get install -qq --yes --no-remove --no-install-recommends $missing >/dev/null

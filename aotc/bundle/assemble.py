@@ -12,6 +12,8 @@ from aotc.bundle.sampling import samplers_by_argument
 from aotc.codegen import Built
 from aotc.diagnostics import Diagnostic
 from aotc.plan.model import VariantPlan
+from aotc.profiles.check import ProfileChecker
+from aotc.profiles.needs import needed_features
 from aotc.slang.jobs import Target
 from aotc.targets import ptx
 
@@ -23,6 +25,7 @@ class Assembler:
         for each in built:
             self._built.setdefault(id(each.entry.plan), {})[each.target] = each
         self._types = HostTypes()
+        self.profiles = ProfileChecker(faults)
         self._paths: dict[str, str] = {}  # by hash, so that identical code is stored once
         self.code: dict[str, bytes] = {}
         self.cuda_sources: dict[str, str] = {}  # by the files compiled from them
@@ -33,6 +36,7 @@ class Assembler:
             format_version=manifest.FORMAT_VERSION,
             name=name,
             compiler=dict(sorted(versions.items())),
+            profile=self.profiles.of_bundle([plan.kernel for plan in plans]),
             structs=tuple(self._types.structs.values()),
             groups=tuple(self._types.groups.values()),
             kernels=kernels,
@@ -60,8 +64,13 @@ class Assembler:
             {variant.label: variant for variant in found}.values()
         )  # two spellings of one number are one variant
         options = options_of(variants, set(kernel.entry.template_args), self._types.structs)
+        profile = self.profiles.check(plans[0].name, kernel, variants, self._types.structs)
         return manifest.Kernel(
-            name=plans[0].name, function=kernel.function, options=tuple(options), variants=tuple(variants)
+            name=plans[0].name,
+            function=kernel.function,
+            profile=profile,
+            options=tuple(options),
+            variants=tuple(variants),
         )
 
     def _by_target(self, plan: VariantPlan) -> dict[Target, manifest.Variant]:
@@ -110,15 +119,16 @@ class Assembler:
         self.cuda_sources |= {image.file: code.cuda_source for image in images}
         bindings = tuple(entry.bindings[name] for name in code.bindings)
         count = Counter(binding.descriptor for binding in bindings)
+        formats = tuple(sorted({each.format for each in arguments if each.format}))
         requirements = manifest.Requirements(
-            features=tuple(code.features),
+            features=needed_features(code.features, formats),
             threads_per_group=math.prod(entry.plan.workgroup),
             shared_memory=code.shared_memory,
             storage_buffers=count["buffer"] + count["texel_buffer"],
             storage_images=count["storage_image"],
             sampled_images=count["sampled_image"],
             samplers=count["sampler"],
-            writable_formats=tuple(sorted({each.format for each in arguments if each.format})),
+            writable_formats=formats,
             linear_filtering=tuple(each.name for each in arguments if each.sampler and each.sampler.filter == "linear"),
         )
         return manifest.Program(

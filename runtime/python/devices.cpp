@@ -3,19 +3,38 @@
 namespace aotc::python {
 namespace {
 
-DeviceOptions to_options(int index, nb::handle features, nb::dict limits, bool staging) {
-  DeviceOptions options;
-  options.index = index;
-  options.staging = staging;
-  if (!features.is_none()) options.features = to_features(features);
-  for (auto [key, value] : limits) {
+Limits to_limits(nb::dict given) {
+  Limits limits;
+  for (auto [key, value] : given) {
     const std::string name = nb::str(key).c_str();
     const auto* limit = std::find_if(std::begin(kLimitNames), std::end(kLimitNames),
                                      [&](const auto& each) { return name == each.name; });
     if (limit == std::end(kLimitNames))
       raise(Code::invalid_argument, "'" + name + "' is not a limit; Device().limits lists them");
-    options.limits.*limit->member = to_integer(value);
+    limits.*limit->member = to_integer(value);
   }
+  return limits;
+}
+
+FormatSet to_formats(nb::handle names) {
+  FormatSet set = 0;
+  for (nb::handle name : names) set |= format_set({to_format(nb::str(name).c_str())});
+  return set;
+}
+
+// The name stays the Python object's.
+Profile to_profile(nb::handle given) {
+  return {nb::cast<const char*>(given.attr("name")), to_features(given.attr("features")),
+          to_limits(nb::dict(given.attr("limits"))), to_formats(given.attr("writable_formats")),
+          to_formats(given.attr("linear_formats"))};
+}
+
+DeviceOptions to_options(int index, nb::handle features, nb::dict limits, bool staging) {
+  DeviceOptions options;
+  options.index = index;
+  options.staging = staging;
+  if (!features.is_none()) options.features = to_features(features);
+  options.limits = to_limits(limits);
   return options;
 }
 
@@ -51,12 +70,14 @@ void bind_devices(nb::module_& module) {
       .def(
           "__init__",
           [](Device* self, std::optional<std::string> backend, int index, nb::handle features, nb::dict limits,
-             bool staging, nb::handle stream) {
+             bool staging, nb::handle stream, nb::handle profile) {
             DeviceOptions options = to_options(index, features, limits, staging);
             options.stream = to_stream(stream);
+            if (!profile.is_none()) options.profile = to_profile(profile);
             new (self) Device(check(open_backend(backend, options)));
           },
-          "backend"_a.none(), "index"_a, "features"_a.none(), "limits"_a, "staging"_a, "stream"_a.none())
+          "backend"_a.none(), "index"_a, "features"_a.none(), "limits"_a, "staging"_a, "stream"_a.none(),
+          "profile"_a.none())
       .def_prop_ro("backend", [](const Device& device) { return device.is_cuda() ? "cuda" : "vulkan"; })
       .def_prop_ro("_cuda_ordinal", &Device::cuda_ordinal)
       .def_prop_rw(

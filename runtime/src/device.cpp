@@ -7,12 +7,16 @@ namespace aotc {
 
 using namespace detail;
 
-DeviceState::DeviceState(std::unique_ptr<Backend> opened, const Limits& caps)
-    : backend(std::move(opened)), limits(backend->info().limits) {
+static Limits stricter(Limits limits, const Limits& caps) {
   for (const LimitName& limit : kLimitNames) {
     const auto [lower, higher] = std::minmax({limits.*limit.member, caps.*limit.member});
     limits.*limit.member = limit.member == &Limits::offset_alignment ? higher : lower;
   }
+  return limits;
+}
+
+DeviceState::DeviceState(std::unique_ptr<Backend> opened, const Limits& caps)
+    : backend(std::move(opened)), limits(stricter(backend->info().limits, caps)) {
   std::fill_n(most_groups, 3, limits.groups_per_axis);
   most_groups[0] = std::clamp(backend->info().groups_x, limits.groups_per_axis, caps.groups_per_axis);
 }
@@ -54,7 +58,9 @@ Result<std::unique_ptr<Backend>> detail::open_cuda(const DeviceOptions&) {
 
 namespace {
 
-Result<Device> open_device(decltype(open_vulkan)& open_backend, const DeviceOptions& options) {
+Result<Device> open_device(decltype(open_vulkan)& open_backend, DeviceOptions options) {
+  options.features &= options.profile.features;
+  options.limits = stricter(options.limits, options.profile.limits);
   const int64_t alignment = options.limits.offset_alignment;
   if (options.limits.groups_per_axis < 1 || options.limits.buffer_range < 1024 || alignment < 1 || alignment > 256 ||
       (alignment & (alignment - 1)))
@@ -71,9 +77,13 @@ Result<Device> Device::vulkan(const DeviceOptions& options) {
   return open_device(open_vulkan, options);
 }
 
-Result<Device> Device::cuda(const DeviceOptions& options) { return open_device(open_cuda, options); }
+Result<Device> Device::cuda(const DeviceOptions& options) {
+  if (options.profile.name) return fail(Code::invalid_argument, {"a profile needs a Vulkan device"});
+  return open_device(open_cuda, options);
+}
 
 Result<Device> Device::best(const DeviceOptions& options) {
+  if (options.profile.name) return vulkan(options);
   auto first = cuda(options);
   if (first || options.stream) return first;
   auto second = vulkan(options);

@@ -29,6 +29,9 @@ Status check_requirements(const DeviceState& device, const tables::Variant& vari
     return std::count_if(program.bindings.begin(), program.bindings.end(),
                          [&](const tables::Binding& binding) { return binding.descriptor == descriptor; });
   };
+  int64_t uniform_range = 0;
+  for (const tables::Binding& binding : program.bindings)
+    uniform_range = std::max<int64_t>(uniform_range, binding.size);
   const uint32_t* group = variant.workgroup;
   const Limits& limits = device.limits;
   const struct {
@@ -44,6 +47,10 @@ Status check_requirements(const DeviceState& device, const tables::Variant& vari
       {"storage_images", count(Descriptor::storage_image), limits.storage_images},
       {"sampled_images", count(Descriptor::sampled_image), limits.sampled_images},
       {"samplers", count(Descriptor::sampler), limits.samplers},
+      {"uniform_buffers", count(Descriptor::parameters), limits.uniform_buffers},
+      {"resources", int64_t(program.bindings.size()) - count(Descriptor::sampler), limits.resources},
+      {"uniform_range", uniform_range, limits.uniform_range},
+      {"push_constants", program.pushed_size, limits.push_constants},
   };
   for (const auto& need : needs)
     if (need.needed > need.limit)

@@ -24,10 +24,15 @@ Limits limits_of(const VkPhysicalDeviceLimits& device) {
   limits.workgroup_z = device.maxComputeWorkGroupSize[2];
   limits.shared_memory = device.maxComputeSharedMemorySize;
   limits.buffer_range = device.maxStorageBufferRange;
-  limits.storage_buffers = device.maxPerStageDescriptorStorageBuffers;
-  limits.storage_images = device.maxPerStageDescriptorStorageImages;
-  limits.sampled_images = device.maxPerStageDescriptorSampledImages;
-  limits.samplers = device.maxPerStageDescriptorSamplers;
+  limits.storage_buffers = std::min(device.maxPerStageDescriptorStorageBuffers, device.maxDescriptorSetStorageBuffers);
+  limits.storage_images = std::min(device.maxPerStageDescriptorStorageImages, device.maxDescriptorSetStorageImages);
+  limits.sampled_images = std::min(device.maxPerStageDescriptorSampledImages, device.maxDescriptorSetSampledImages);
+  limits.samplers = std::min(device.maxPerStageDescriptorSamplers, device.maxDescriptorSetSamplers);
+  limits.uniform_buffers =
+      std::min(device.maxPerStageDescriptorUniformBuffers, device.maxDescriptorSetUniformBuffersDynamic);
+  limits.resources = device.maxPerStageResources;
+  limits.uniform_range = device.maxUniformBufferRange;
+  limits.push_constants = device.maxPushConstantsSize;
   limits.texture_1d = device.maxImageDimension1D;
   limits.texture_2d = device.maxImageDimension2D;
   limits.texture_3d = device.maxImageDimension3D;
@@ -64,6 +69,7 @@ Status Context::open(const DeviceOptions& options, DeviceInfo& info) {
 
   AOTC_TRY(choose_device(options.index));
   AOTC_TRY(create_device(options.features, info));
+  if (options.profile.name) info.name += join({" held to ", options.profile.name});
   shares_host_memory &= !options.staging;
   vk.vkGetPhysicalDeviceMemoryProperties(physical, &memory);
   for (size_t index = 0; index < std::size(formats); ++index) {
@@ -72,6 +78,8 @@ Status Context::open(const DeviceOptions& options, DeviceInfo& info) {
     auto has = [&](VkFormatFeatureFlags bit) { return (properties.optimalTilingFeatures & bit) != 0; };
     formats[index] = {has(VK_FORMAT_FEATURE_SAMPLED_IMAGE_BIT), has(VK_FORMAT_FEATURE_SAMPLED_IMAGE_FILTER_LINEAR_BIT),
                       has(VK_FORMAT_FEATURE_STORAGE_IMAGE_BIT)};
+    formats[index].linear &= (options.profile.linear_formats & format_set({Format(index)})) != 0;
+    formats[index].writable &= (options.profile.writable_formats & format_set({Format(index)})) != 0;
   }
   return {};
 }

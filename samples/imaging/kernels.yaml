@@ -1,5 +1,6 @@
 # yaml-language-server: $schema=../../schemas/kernels.schema.json
 name: imaging
+targets: {spirv: {profile: android-2022}, ptx: {}}
 kernels:
   from_nv12:
     source: imaging.slang

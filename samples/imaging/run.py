@@ -28,9 +28,10 @@ def main() -> None:
     parser.add_argument("--scale", type=float, default=0.75)
     parser.add_argument("--radius", type=int, choices=(1, 2, 4), default=2)
     parser.add_argument("--exposure", type=float, default=3)
+    parser.add_argument("--profile", help="hold the device to a phone's limits, as in android-2022")
     options = parser.parse_args()
 
-    dev = rt.Device("vulkan")
+    dev = rt.Device("vulkan", profile=options.profile)
     k = imaging.load(dev)
     if options.nv12:
         source = load_nv12(k, options.input, *options.nv12)

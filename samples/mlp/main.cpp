@@ -28,7 +28,9 @@ int main(int count, char** arguments) {
     for (int x = 0; x < kSize; ++x)
       for (int index : {x, y}) points.push_back((float(index) + 0.5f) * 2 / kSize - 1);
 
-  auto dev = aotc::Device::vulkan();
+  aotc::DeviceOptions options;
+  options.profile = aotc::profiles::android_2022;
+  auto dev = aotc::Device::vulkan(options);
   if (!dev) return fail(dev.message());
   auto k = mlp::load(*dev);
   auto hidden = dev->tensor<float, 2>({kHidden, 3}, first), output = dev->tensor<float, 2>({3, kHidden + 1}, second);

@@ -1,5 +1,6 @@
 # yaml-language-server: $schema=../../schemas/kernels.schema.json
 name: sim
+targets: {spirv: {profile: android-2022}, ptx: {}}
 kernels:
   integrate:
     source: particles.slang

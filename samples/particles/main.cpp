@@ -1,6 +1,8 @@
 // Moves every second particle on the device, and checks all of them against the CPU.
+// usage: particles [POSITIONS.bin]
 #include <cmath>
 #include <cstdio>
+#include <fstream>
 #include <vector>
 
 #include "sim.hpp"
@@ -26,11 +28,13 @@ int fail(const std::string& message) {
 
 }  // namespace
 
-int main() {
+int main(int count, char** arguments) {
   std::vector<sim::Particle> host;
   for (int i = 0; i < kCount; ++i) host.push_back({{0.3f + 0.6f * float(i) / kCount, 0, 0}, 1, {0, 0.8f, 0.1f}});
 
-  auto dev = aotc::Device::vulkan();
+  aotc::DeviceOptions options;
+  options.profile = aotc::profiles::android_2022;
+  auto dev = aotc::Device::vulkan(options);
   if (!dev) return fail(dev.message());
   auto k = sim::load(*dev);
   auto particles = dev->tensor<sim::Particle, 1>({kCount}, host);
@@ -48,5 +52,9 @@ int main() {
       if (!(std::fabs((*positions)[3 * i + axis] - host[i].pos[axis]) < 1e-3f))
         return fail("particle " + std::to_string(i) + " differs from the CPU's");
   }
+  const auto bytes = std::streamsize(positions->size() * sizeof(float));
+  if (count > 1 &&
+      !std::ofstream(arguments[1], std::ios::binary).write(reinterpret_cast<char*>(positions->data()), bytes).flush())
+    return fail("cannot write the positions");
   std::printf("C++: %d particles, %d steps on %s, equal to the CPU\n", kCount, kSteps, dev->name().c_str());
 }

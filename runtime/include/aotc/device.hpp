@@ -3,7 +3,7 @@
 
 #include <chrono>
 
-#include "aotc/requirements.hpp"
+#include "aotc/profiles.hpp"
 #include "aotc/texture_tensor.hpp"
 
 namespace aotc {
@@ -18,6 +18,7 @@ struct DeviceOptions {
   Limits limits;                     // to behave as a smaller device would
   bool staging = false;              // copy through staging memory even where the host could map a tensor
   void* stream = nullptr;            // the CUstream that a CUDA device starts on; see Device::set_stream
+  Profile profile;                   // a Vulkan device offers no more than this, as in profiles::android_2022
 };
 
 // CUDA memory that another library owns.
@@ -64,7 +65,7 @@ class Device {
   static Result<Device> vulkan(const DeviceOptions& options = {});
   // In the primary context, which the CUDA runtime and PyTorch use too. The caller's current context is left alone.
   static Result<Device> cuda(const DeviceOptions& options = {});
-  // CUDA where a device opens, else Vulkan.
+  // CUDA where a device opens and no profile is given, else Vulkan.
   static Result<Device> best(const DeviceOptions& options = {});
   static Device of(const View& view);
 

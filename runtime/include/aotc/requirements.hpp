@@ -4,6 +4,8 @@
 #include <cstdint>
 #include <iterator>
 
+#include "aotc/format.hpp"
+
 namespace aotc {
 
 // Optional abilities, under Vulkan's names. A set of them is a bit mask.
@@ -73,6 +75,9 @@ struct Limits {
   int64_t storage_images = kUnlimited;
   int64_t sampled_images = kUnlimited;
   int64_t samplers = kUnlimited;
+  int64_t uniform_buffers = kUnlimited;
+  int64_t resources = kUnlimited;                                                     // buffers and images together
+  int64_t uniform_range = kUnlimited, push_constants = kUnlimited;                    // bytes
   int64_t texture_1d = kUnlimited, texture_2d = kUnlimited, texture_3d = kUnlimited;  // texels a side
   int64_t offset_alignment = 4;  // bytes; the one limit where more is stricter
 };
@@ -93,10 +98,30 @@ inline constexpr LimitName kLimitNames[] = {
     {"storage_images", &Limits::storage_images},
     {"sampled_images", &Limits::sampled_images},
     {"samplers", &Limits::samplers},
+    {"uniform_buffers", &Limits::uniform_buffers},
+    {"resources", &Limits::resources},
+    {"uniform_range", &Limits::uniform_range},
+    {"push_constants", &Limits::push_constants},
     {"texture_1d", &Limits::texture_1d},
     {"texture_2d", &Limits::texture_2d},
     {"texture_3d", &Limits::texture_3d},
     {"offset_alignment", &Limits::offset_alignment},
+};
+
+// A set of formats, with one bit for each.
+using FormatSet = uint64_t;
+constexpr FormatSet format_set(std::initializer_list<Format> formats) {
+  FormatSet set = 0;
+  for (Format format : formats) set |= FormatSet(1) << int(format);
+  return set;
+}
+
+// What the oldest device that a program must run on is sure to offer. The default one withholds nothing.
+struct Profile {
+  const char* name = nullptr;
+  Features features = feature::all;
+  Limits limits;
+  FormatSet writable_formats = ~FormatSet(0), linear_formats = ~FormatSet(0);
 };
 
 }  // namespace aotc

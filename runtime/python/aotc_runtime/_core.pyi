@@ -5,6 +5,8 @@ from typing import Any, SupportsIndex, TypeAlias
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
+from aotc_runtime._profiles import Profile
+
 _Shape: TypeAlias = SupportsIndex | Sequence[SupportsIndex]
 _Index: TypeAlias = SupportsIndex | slice | EllipsisType | None
 
@@ -107,6 +109,7 @@ class Device:
         limits: dict[str, int],
         staging: bool,
         stream: int,
+        profile: Profile | None,
     ) -> None: ...
     @property
     def backend(self) -> str: ...

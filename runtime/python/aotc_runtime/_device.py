@@ -1,4 +1,6 @@
+import os
 from collections.abc import Iterable, Mapping, Sequence
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -6,9 +8,22 @@ from numpy.typing import DTypeLike
 
 from aotc_runtime import _core, _dlpack, _textures
 from aotc_runtime._core import Tensor, Texture, TextureTensor
-from aotc_runtime._values import host_array
+from aotc_runtime._errors import Error
+from aotc_runtime._profiles import Profile, ProfileError, find_profile
+from aotc_runtime._values import describe, host_array
 
 Shape = int | Sequence[int]
+
+
+def _as_profile(given: str | os.PathLike[str] | Profile | None) -> Profile | None:
+    if given is None or isinstance(given, Profile):
+        return given
+    if not isinstance(given, (str, os.PathLike)):
+        raise Error(f"profile: expected a name, a JSON file or a bundle's PROFILE, got {describe(given)}")
+    try:
+        return find_profile(os.fspath(given), Path())
+    except ProfileError as error:
+        raise Error(str(error)) from None
 
 
 class Device(_core.Device):
@@ -17,6 +32,8 @@ class Device(_core.Device):
     `backend` is "cuda" or "vulkan"; by default CUDA where a device opens. `stream` is the CUstream to work on.
     `features` lists those to enable, by default all that it has. `limits` lowers its limits and
     `staging` copies as a discrete GPU does, both to behave as another device would.
+    `profile` holds a Vulkan device to a phone's features, limits and formats. It is "vulkan-1.1", "android-2022",
+    "android-2025", a Vulkan Profiles JSON file, or a bundle's PROFILE.
     """
 
     def __init__(
@@ -28,8 +45,10 @@ class Device(_core.Device):
         limits: Mapping[str, int] | None = None,
         staging: bool = False,
         stream: int = 0,
+        profile: str | os.PathLike[str] | Profile | None = None,
     ) -> None:
-        super().__init__(backend, -1 if index is None else index, features, dict(limits or {}), staging, stream)
+        index = -1 if index is None else index
+        super().__init__(backend, index, features, dict(limits or {}), staging, stream, _as_profile(profile))
 
     def __repr__(self) -> str:
         return f"Device({self.name!r})"
