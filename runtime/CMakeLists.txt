@@ -10,8 +10,10 @@ if(SKBUILD)
     COMMAND "${Python_EXECUTABLE}" -c "import nvidia; print(*(p + '/cuda_runtime' for p in nvidia.__path__), sep=';')"
     OUTPUT_VARIABLE cuda_wheel OUTPUT_STRIP_TRAILING_WHITESPACE ERROR_QUIET)
 endif()
-find_path(AOTC_CUDA_INCLUDE cuda.h HINTS ${cuda_wheel} ${CUDAToolkit_ROOT} ENV CUDA_PATH ENV CUDA_HOME
-          PATHS /usr/local/cuda /opt/cuda PATH_SUFFIXES include CMAKE_FIND_ROOT_PATH_BOTH)
+if(NOT ANDROID)  # where the build machine's CUDA would only make the app larger
+  find_path(AOTC_CUDA_INCLUDE cuda.h HINTS ${cuda_wheel} ${CUDAToolkit_ROOT} ENV CUDA_PATH ENV CUDA_HOME
+            PATHS /usr/local/cuda /opt/cuda PATH_SUFFIXES include CMAKE_FIND_ROOT_PATH_BOTH)
+endif()
 foreach(backend VULKAN CUDA)
   set(found OFF)
   if(AOTC_${backend}_INCLUDE)
@@ -22,6 +24,7 @@ foreach(backend VULKAN CUDA)
     message(FATAL_ERROR "AOTC_WITH_${backend} is on, but its headers were not found. Set AOTC_${backend}_INCLUDE.")
   endif()
 endforeach()
+option(AOTC_DROP_UNUSED "Link programs so that the code they do not call is left out" ON)
 option(AOTC_WARNINGS_AS_ERRORS "Fail on any compiler warning" OFF)
 message(STATUS "aotc runtime back ends: Vulkan ${AOTC_WITH_VULKAN}, CUDA ${AOTC_WITH_CUDA}")
 if(NOT AOTC_WITH_VULKAN AND NOT AOTC_WITH_CUDA)
@@ -31,6 +34,17 @@ if(NOT AOTC_WITH_VULKAN AND NOT AOTC_WITH_CUDA)
                       "or set AOTC_VULKAN_INCLUDE to the folder that holds vulkan/vulkan_core.h, "
                       "or AOTC_CUDA_INCLUDE to the one that holds cuda.h.")
 endif()
+
+# A cross build may have found the build machine's /usr/include, whose C library must stay out of sight.
+function(aotc_use_headers folder)
+  if(CMAKE_CROSSCOMPILING)
+    list(TRANSFORM ARGN PREPEND "${folder}/")
+    file(GLOB present ${ARGN})
+    set(folder "${CMAKE_CURRENT_BINARY_DIR}/headers")
+    file(COPY ${present} DESTINATION "${folder}" FOLLOW_SYMLINK_CHAIN NO_SOURCE_PERMISSIONS FILES_MATCHING PATTERN *.h)
+  endif()
+  target_include_directories(aotc_runtime SYSTEM PRIVATE "${folder}")
+endfunction()
 
 add_library(aotc_runtime STATIC
   src/arguments.cpp src/device.cpp src/dtype.cpp src/faults.cpp src/formula.cpp src/launch.cpp src/layout.cpp
@@ -46,22 +60,26 @@ if(AOTC_WITH_VULKAN)
   target_sources(aotc_runtime PRIVATE
     vulkan/allocator.cpp vulkan/api.cpp vulkan/backend.cpp vulkan/context.cpp vulkan/memory.cpp vulkan/pipeline.cpp
     vulkan/queue.cpp)
-  target_include_directories(aotc_runtime SYSTEM PRIVATE "${AOTC_VULKAN_INCLUDE}")
+  aotc_use_headers("${AOTC_VULKAN_INCLUDE}" vulkan vk_video)
   target_compile_definitions(aotc_runtime PUBLIC AOTC_WITH_VULKAN)
 endif()
 if(AOTC_WITH_CUDA)
   target_sources(aotc_runtime PRIVATE
     cuda/api.cpp cuda/backend.cpp cuda/code.cpp cuda/context.cpp cuda/memory.cpp cuda/timeline.cpp)
-  target_include_directories(aotc_runtime SYSTEM PRIVATE "${AOTC_CUDA_INCLUDE}")
+  aotc_use_headers("${AOTC_CUDA_INCLUDE}" cuda.h)
   target_compile_definitions(aotc_runtime PUBLIC AOTC_WITH_CUDA)  # loaders embed PTX only then
 endif()
 # One translation unit builds in a third of the time, and lets a launch inline across files.
 set_target_properties(aotc_runtime PROPERTIES
-  POSITION_INDEPENDENT_CODE ON CXX_VISIBILITY_PRESET hidden UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 14)
+  POSITION_INDEPENDENT_CODE ON CXX_VISIBILITY_PRESET hidden VISIBILITY_INLINES_HIDDEN ON
+  UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 14)
 if(NOT MSVC)
   target_compile_options(aotc_runtime PRIVATE
-    -fno-exceptions -fno-rtti -ffunction-sections -Wall -Wextra -Wshadow -Wconversion
+    -fno-exceptions -fno-rtti -ffunction-sections -fdata-sections -Wall -Wextra -Wshadow -Wconversion
     $<$<BOOL:${AOTC_WARNINGS_AS_ERRORS}>:-Werror>)
+  if(AOTC_DROP_UNUSED)
+    target_link_options(aotc_runtime INTERFACE "LINKER:$<IF:$<BOOL:${APPLE}>,-dead_strip,--gc-sections>")
+  endif()
 endif()
 
 if(SKBUILD)

@@ -1,8 +1,8 @@
-cmake_minimum_required(VERSION 3.18)
+cmake_minimum_required(VERSION 3.20)
 project(draw LANGUAGES CXX)
 
-set(BUNDLE "" CACHE PATH "The folder that `aotc build` wrote")
-add_subdirectory("${BUNDLE}" mlp)
+find_package(aotc REQUIRED)
+aotc_add_bundle(mlp SPEC kernels.yaml)
 
 add_executable(draw main.cpp)
-target_link_libraries(draw PRIVATE mlp::mlp)
+target_link_libraries(draw PRIVATE mlp)
