@@ -6,13 +6,17 @@ from pathlib import Path
 from aotc import __version__
 from aotc.bundle.assemble import Assembler
 from aotc.bundle.publish import MANIFEST, publish, sha256
+from aotc.cache.store import Cache
 from aotc.codegen import CodeGenerator
+from aotc.context import Context, path_name
 from aotc.derivatives import build_derivatives
 from aotc.diagnostics import BuildError, Diagnostic, has_errors
+from aotc.inputs import Inputs
 from aotc.loaders.cpp import cpp_loader
 from aotc.loaders.names import bundle_name_fault
 from aotc.loaders.python import python_loader
 from aotc.manifest import Manifest
+from aotc.progress import Progress
 from aotc.resources import runtime_sources
 from aotc.signatures import plan_spec
 from aotc.slang.jobs import Target
@@ -27,37 +31,66 @@ class Compilation:
     code: dict[str, bytes]
     cuda_sources: dict[str, str]
     warnings: list[Diagnostic]
+    compiled: list[str]  # the kernels that were not in the cache
 
 
 def compile_spec(
-    spec_path: Path, workers: Workers, only: tuple[Target, ...] = (), mode: BuildMode | None = None
+    spec_path: Path,
+    workers: Workers,
+    only: tuple[Target, ...] = (),
+    mode: BuildMode | None = None,
+    cache: Cache | None = None,
+    inputs: Inputs | None = None,
+    progress: Progress | None = None,
 ) -> Compilation:
-    """Raises BuildError with every fault found."""
+    """Raises BuildError with every fault found, or Changed. Either way, `inputs` learns what was read."""
+    inputs = inputs or Inputs(spec_path.parent)
+    inputs.state(spec_path.name)
     spec, faults = read_spec(spec_path)
+    named = _paths_named(spec, bool(faults))
+    for name in named:
+        inputs.state(name)
     spec.mode = mode or BuildMode()
     if fault := bundle_name_fault(spec.settings.name):
         faults.append(Diagnostic(spec.location("name"), fault))
     targets = _targets(spec, only, faults)
-    plans = plan_spec(spec, targets, workers, faults)
-    generator = CodeGenerator(workers, faults)
+    context = Context(spec, workers, inputs, cache or Cache(), progress or Progress())
+    plans = plan_spec(context, targets, faults)
+    generator = CodeGenerator(context, faults)
     built = generator.build(plans, targets)
     derived, derived_built = build_derivatives(plans, built, targets, generator, faults)
     order = {kernel.name: index for index, kernel in enumerate(spec.kernels)}
     plans = sorted(plans + derived, key=lambda plan: (order[plan.kernel.name], plan.name))
     assembler = Assembler(built + derived_built, faults)
     manifest = assembler.describe(spec.settings.name, plans, {"aotc": __version__} | generator.versions)
+    inputs.check_again(spec_path.name, *named)
     if has_errors(faults):
         raise BuildError(faults)
-    return Compilation(manifest, assembler.code, assembler.cuda_sources, sorted(set(faults)))
+    return Compilation(
+        manifest, assembler.code, assembler.cuda_sources, sorted(set(faults)), sorted(generator.compiled)
+    )
 
 
 def write_bundle(compilation: Compilation, folder: Path) -> None:
+    publish(bundle_files(compilation), folder)
+
+
+def bundle_files(compilation: Compilation) -> dict[str, bytes]:
     manifest, code = compilation.manifest, compilation.code
     loaders = python_loader(manifest) | cpp_loader(manifest, code)
     files = code | {path: text.encode() for path, text in loaders.items()} | runtime_sources()
     manifest = manifest.model_copy(update={"files": {path: sha256(files[path]) for path in sorted(files)}})
     files[MANIFEST] = manifest.model_dump_json(indent=1, exclude_none=True).encode() + b"\n"
-    publish(files, folder)
+    return files
+
+
+def _paths_named(spec: SpecFile, has_faults: bool) -> list[str]:
+    """Those that matter to a build without Slang reading them. A missing source does, to --watch."""
+    profiles = {kernel.profile for kernel in spec.kernels if kernel.profile and kernel.profile.endswith(".json")}
+    kernels = spec.tree.plain().get("kernels") if has_faults else None
+    entries = kernels.values() if isinstance(kernels, dict) else ()
+    sources = [each["source"] for each in entries if isinstance(each, dict) and isinstance(each.get("source"), str)]
+    return [path_name(each) for each in (*sorted(profiles), *spec.settings.include, *sources)]
 
 
 def _targets(spec: SpecFile, only: tuple[Target, ...], faults: list[Diagnostic]) -> dict[str, list[Target]]:

@@ -1,24 +1,33 @@
-"""Compiles planned variants in the workers, and pins each failure on its kernel."""
+"""Compiles planned variants in the workers or finds them in the cache, and pins each failure on its kernel.
 
+A variant's code must not depend on which others missed the cache. So it is what its parcel compiles to, and
+parcels follow from the sources alone. Most hold one variant. Those are also tried in batches, which are quicker,
+but only for SPIR-V that can be cut out in a form that does not show its batch.
+"""
+
+from collections.abc import Hashable
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from itertools import product
 
-from aotc.diagnostics import Diagnostic
+from aotc.context import Context
+from aotc.diagnostics import Diagnostic, has_errors
 from aotc.entry.entry_point import EntryPoint
 from aotc.entry.parameters import MAX_BYTES, MAX_UNIFORM_BUFFERS, parameter_block
 from aotc.entry.source import generate_source
+from aotc.inputs import Reads
 from aotc.manifest import label_of
 from aotc.plan.arguments import MAX_ARGUMENTS
 from aotc.plan.model import VariantPlan
 from aotc.plan.variants import MAX_MAPPED
-from aotc.signatures import slang_options
-from aotc.slang.jobs import GENERATED_PATH, Code, Compiled, CompileJob, LoopFacts, LoopJob, Target
-from aotc.workers import WorkerCrash, Workers
+from aotc.slang.jobs import GENERATED_PATH, Code, Compiled, CompileJob, LoopFacts, LoopJob, Sources, Target
+from aotc.slices import Slice, in_batches, sources_of
+from aotc.workers import WorkerCrash
 
-# Each batch checks the user's source again, so there should be few; but enough to keep the cores busy.
-# The split does not depend on the number of cores, and so neither does the output.
-_SMALLEST_BATCH: dict[Target, int] = {"spirv": 16, "ptx": 4}
-_MOST_BATCHES = 32  # for one source and target
+_BATCH = 16
+# Slang checks a slice again for each parcel, so many variants of a large one share parcels.
+_LARGE_SLICE, _MANY_VARIANTS = 8000, 8
+_MOST_PARCELS = 32
 
 
 @dataclass
@@ -28,47 +37,66 @@ class Built:
     code: Code
 
 
-def _job(plans: list[VariantPlan], target: Target, mirrored: bool) -> tuple[CompileJob, list[EntryPoint]]:
-    source, entries = generate_source(plans, target, mirrored)
-    kernel, loops = plans[0].kernel, tuple(plans[0].loops.items())
-    return CompileJob(
-        slang_options(kernel.file, target), str(kernel.source), source, tuple(each.entry for each in entries), loops
-    ), entries
+@dataclass(eq=False)
+class _Parcel:
+    plans: list[VariantPlan]
+    entries: list[EntryPoint]
+    job: CompileJob  # of the whole source
+    slice: Slice
+    key: bytes
+    compiled: Compiled | WorkerCrash | None = None
+
+
+def _kind(parcel: _Parcel) -> Hashable:
+    """Loops are rewritten, and element access is generated, for a whole job. Those with different needs stay apart."""
+    plan = parcel.plans[0]
+    narrow = tuple((leaf.type.slang, leaf.storage) for leaf in plan.arguments)
+    return (
+        parcel.job.options.target,
+        parcel.job.loops,
+        narrow if any(leaf.storage for leaf in plan.arguments) else (),
+        any(leaf.drops_stores for leaf in plan.arguments),
+    )
+
+
+def _renamed(code: Code, old: EntryPoint, new: EntryPoint) -> Code:
+    """Generated globals are named after an entry point's place in its job."""
+    names = dict(zip(old.bindings, new.bindings, strict=True))
+    return replace(
+        code,
+        bindings=[names.get(name, name) for name in code.bindings],
+        uses={names.get(name, name): used for name, used in code.uses.items()},
+    )
 
 
 class CodeGenerator:
-    def __init__(self, workers: Workers, faults: list[Diagnostic]) -> None:
-        self._workers, self._faults = workers, faults
+    def __init__(self, context: Context, faults: list[Diagnostic]) -> None:
+        self.context, self._faults = context, faults
         self.versions: dict[str, str] = {}
+        self.compiled: set[str] = set()  # the kernels that were not in the cache
 
     def build(self, plans: list[VariantPlan], targets: dict[str, list[Target]]) -> list[Built]:
-        # Loops are rewritten for a whole batch, so those with different needs stay apart.
-        alike: dict[tuple[Target, str, str], list[VariantPlan]] = {}
-        for plan in plans:
-            for target in targets[plan.kernel.name]:
-                if self._fits(plan, target):
-                    alike.setdefault((target, str(plan.kernel.source), str(plan.loops)), []).append(plan)
-        batches = []
-        for (target, *_), group in sorted(alike.items()):  # PTX first, as it takes longest
-            size = max(_SMALLEST_BATCH[target], -(-len(group) // _MOST_BATCHES))
-            batches += [(group[at : at + size], target) for at in range(0, len(group), size)]
-        return [
-            built for found in self._workers.map(lambda batch: self._build_batch(*batch), batches) for built in found
+        alone = [
+            self._parcel([plan], target)
+            for target in ("ptx", "spirv")  # the slower first
+            for plan in plans
+            if target in targets[plan.kernel.name] and self._fits(plan, target)
         ]
+        return self._build(self._share_large_slices(alone))
 
     def build_quietly(self, plans: list[VariantPlan], target: Target) -> list[Built]:
-        return CodeGenerator(self._workers, []).build(plans, {plan.kernel.name: [target] for plan in plans})
+        return CodeGenerator(self.context, []).build(plans, {plan.kernel.name: [target] for plan in plans})
 
     def probe_loops(self, plans: list[VariantPlan]) -> list[list[LoopFacts] | None]:
         def probe(plan: VariantPlan) -> list[LoopFacts] | None:
             for mirrored in (False, True):
                 with suppress(WorkerCrash):
-                    facts: list[LoopFacts] | None = self._workers.run(LoopJob(_job([plan], "spirv", mirrored)[0]))
+                    facts, _ = self.context.run_cached(LoopJob(self._job([plan], "spirv", mirrored)[0]))
                     if facts is not None:
-                        return facts
+                        return [replace(each, location=self.context.inputs.place(each.location)) for each in facts]
             return None
 
-        return self._workers.map(probe, plans)
+        return self.context.workers.map(probe, plans)
 
     def _fits(self, plan: VariantPlan, target: Target) -> bool:
         before, block = len(self._faults), parameter_block(plan, target)
@@ -93,26 +121,104 @@ class CodeGenerator:
     def _fail(self, plan: VariantPlan, message: str, *key: str) -> None:
         self._faults.append(plan.kernel.error(message, *key))
 
-    def _build_batch(self, plans: list[VariantPlan], target: Target, mirrored: bool = False) -> list[Built]:
-        """A batch that fails as a whole is tried again one variant at a time, and then with mirror structs."""
-        job, entries = _job(plans, target, mirrored)
-        compiled: Compiled | WorkerCrash
-        try:
-            compiled = self._workers.run(job)
-        except WorkerCrash as crash:
-            compiled = crash
-        if len(plans) > 1 and (isinstance(compiled, WorkerCrash) or not compiled.codes or not all(compiled.codes)):
-            return [built for plan in plans for built in self._build_batch([plan], target)]
-        if isinstance(compiled, WorkerCrash):
-            self._fail(plans[0], f"Slang crashed while compiling {plans[0].name} for {target} ({compiled})")
-            return []
-        if not compiled.codes and not mirrored:
-            return self._build_batch(plans, target, mirrored=True)
+    def _job(self, plans: list[VariantPlan], target: Target, mirrored: bool) -> tuple[CompileJob, list[EntryPoint]]:
+        generated, entries = generate_source(plans, target, mirrored)
+        sources, loops = Sources((self.context.unit_of(plans[0].kernel).source,)), tuple(plans[0].loops.items())
+        job = CompileJob(self.context.options(target), sources, generated, tuple(each.entry for each in entries), loops)
+        return job, entries
 
+    def _parcel(self, plans: list[VariantPlan], target: Target) -> _Parcel:
+        job, entries = self._job(plans, target, mirrored=False)
+        reached = self.context.unit_of(plans[0].kernel).slice(job.generated)
+        return _Parcel(plans, entries, job, reached, self.context.key(job, reached.digest))
+
+    def _share_large_slices(self, alone: list[_Parcel]) -> list[_Parcel]:
+        parcels, large = [], dict[Hashable, list[_Parcel]]()
+        for each in alone:
+            if each.slice.size > _LARGE_SLICE:
+                large.setdefault((each.slice.unit, _kind(each)), []).append(each)
+            else:
+                parcels.append(each)
+        for group in large.values():
+            if len(group) <= _MANY_VARIANTS:
+                parcels += group
+                continue
+            plans, target = [each.plans[0] for each in group], group[0].job.options.target
+            size = max(_BATCH if target == "spirv" else _BATCH // 4, -(-len(plans) // _MOST_PARCELS))
+            parcels += [self._parcel(plans[at : at + size], target) for at in range(0, len(plans), size)]
+        return parcels
+
+    def _build(self, parcels: list[_Parcel]) -> list[Built]:
+        for each in parcels:
+            each.compiled = self.context.recall(each.key)
+        missing = [each for each in parcels if not each.compiled]
+        self.compiled.update(plan.name for each in missing for plan in each.plans)
+        self.context.progress.begin("Compiling", sum(len(each.plans) for each in missing))
+        self.context.workers.map(self._compile_batch, self._batches(missing))
+        self.context.workers.map(self._compile, [each for each in missing if not each.compiled])
+        failed = [each for each in parcels if len(each.plans) > 1 and not _is_complete(each.compiled)]
+        built = [found for each in parcels if each not in failed for found in self._collect(each)]
+        again = [self._parcel([plan], each.job.options.target) for each in failed for plan in each.plans]
+        return built + (self._build(again) if again else [])
+
+    def _batches(self, parcels: list[_Parcel]) -> list[list[_Parcel]]:
+        alike: dict[Hashable, list[_Parcel]] = {}
+        for each in parcels:
+            options, [entry, *more] = each.job.options, each.job.entries
+            if options.target == "spirv" and not (more or entry.uses_images or options.debug):
+                alike.setdefault(_kind(each), []).append(each)
+        batches = [batch for group in alike.values() for batch in in_batches(group, lambda each: each.slice, _BATCH)]
+        return sorted((batch for batch in batches if len(batch) > 1), key=len, reverse=True)
+
+    def _compile_batch(self, batch: list[_Parcel]) -> None:
+        """Leaves any parcel with something to report to be compiled by itself."""
+        slices = [each.slice for each in batch]
+        job, entries = self._job([each.plans[0] for each in batch], "spirv", mirrored=False)
+        with suppress(WorkerCrash):
+            compiled, reads = self.context.run_sliced(replace(job, sources=sources_of(slices), is_batch=True), slices)
+            if not compiled:
+                return
+            for parcel, entry, code, diagnostics in zip(batch, entries, compiled.codes, compiled.diagnostics):
+                if code and self.context.warnings.issuperset(diagnostics):
+                    own = Compiled([_renamed(code, entry, parcel.entries[0])], [[]], compiled.versions)
+                    self._keep(parcel, own, reads)
+
+    def _compile(self, parcel: _Parcel) -> None:
+        """The whole source has the last word on what does not compile."""
+        try:
+            for is_whole, mirrored in product((False, True), repeat=2):  # private fields need mirror structs
+                job = self._job(parcel.plans, parcel.job.options.target, mirrored)[0] if mirrored else parcel.job
+                if is_whole:
+                    parcel.compiled, reads = self.context.run(job)
+                else:
+                    job = replace(job, sources=sources_of([parcel.slice]))
+                    parcel.compiled, reads = self.context.run_sliced(job, [parcel.slice])
+                if isinstance(parcel.compiled, Compiled) and parcel.compiled.codes:
+                    self._keep(parcel, parcel.compiled, reads)
+                    return
+        except WorkerCrash as crash:
+            parcel.compiled = crash
+
+    def _keep(self, parcel: _Parcel, compiled: Compiled, reads: Reads) -> None:
+        known = self.context.warnings
+        compiled.diagnostics = [[each for each in own if each not in known] for own in compiled.diagnostics]
+        parcel.compiled = compiled
+        if any(compiled.diagnostics):  # their line numbers hold only for exactly these files
+            reads = reads | parcel.slice.unit.reads
+        if _is_complete(compiled):
+            self.context.remember(parcel.key, compiled, reads)
+        self.context.progress.advance(len(parcel.plans))
+
+    def _collect(self, parcel: _Parcel) -> list[Built]:
+        compiled, target = parcel.compiled, parcel.job.options.target
+        if not isinstance(compiled, Compiled):
+            plan = parcel.plans[0]
+            self._fail(plan, f"Slang crashed while compiling {plan.name}{_label(plan)} for {target} ({compiled})")
+            return []
         self.versions |= compiled.versions
-        for plan, diagnostics in zip(plans, compiled.diagnostics, strict=True):
+        for plan, diagnostics in zip(parcel.plans, compiled.diagnostics, strict=True):
             self._report(plan, diagnostics)
-        built = [Built(target, entry, code) for entry, code in zip(entries, compiled.codes, strict=False) if code]
+        built = [Built(target, entry, code) for entry, code in zip(parcel.entries, compiled.codes) if code]
         for each in built:
             if each.code.has_barrier and each.entry.plan.launch != "groups":
                 message = (
@@ -125,11 +231,20 @@ class CodeGenerator:
     def _report(self, plan: VariantPlan, diagnostics: list[Diagnostic]) -> None:
         for each in diagnostics:
             if each.location.file != GENERATED_PATH:
-                self._faults.append(each)
+                self._faults.append(replace(each, location=self.context.inputs.place(each.location)))
             else:
-                variant = f" ({label_of(plan.options)})" if plan.options else ""
                 message = (
-                    f"kernel '{plan.name}'{variant}: {each.message}"
+                    f"kernel '{plan.name}'{_label(plan)}: {each.message}"
                     + "; `differentiable: bwd` leaves forward mode out" * (plan.mode == "jvp")
                 )
                 self._faults.append(Diagnostic(plan.signature.location, message))
+
+
+def _label(plan: VariantPlan) -> str:
+    return f" ({label_of(plan.options)})" if plan.options else ""
+
+
+def _is_complete(compiled: Compiled | WorkerCrash | None) -> bool:
+    if not isinstance(compiled, Compiled) or any(map(has_errors, compiled.diagnostics)):
+        return False
+    return bool(compiled.codes) and all(compiled.codes)

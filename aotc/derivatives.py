@@ -109,8 +109,11 @@ def build_derivatives(
         _settle_loops(backward, loops or [], faults)
 
     results = generator.build(derived, targets)
+    by_plan: dict[int, list[Built]] = {}
+    for each in sorted(results, key=lambda each: each.target):
+        by_plan.setdefault(id(each.entry.plan), []).append(each)
     for plan in derived:
-        own = [each for each in results if each.entry.plan is plan]
+        own = by_plan.get(id(plan), [])
         scratch = " and ".join(f"{each.code.scratch} bytes on {each.target}" for each in own)
         for location in plan.stored_loops if own else ():
             message = (

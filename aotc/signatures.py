@@ -1,74 +1,73 @@
 """Asks Slang for every kernel's signature, and plans the variants."""
 
 from dataclasses import replace
-from pathlib import Path
 
+from aotc.context import Context, path_name
 from aotc.diagnostics import Diagnostic, Location
 from aotc.plan.model import VariantPlan
 from aotc.plan.variants import plan_variants, queries_for
-from aotc.resources import compile_templates
-from aotc.slang.jobs import GENERATED_PATH, Natives, Options, Query, Reflected, ReflectJob, Signature, Target
-from aotc.spec.reader import KernelSpec, SpecFile
-from aotc.workers import WorkerCrash, Workers
+from aotc.reflection import reflect, survey
+from aotc.slang.jobs import GENERATED_PATH, Fault, Natives, Query, Signature, Target
+from aotc.slices import Unit
+from aotc.spec.reader import KernelSpec
+
+_Asked = dict[Unit, list[tuple[KernelSpec, Query]]]
+_Answers = dict[Unit, list[Signature | list[Fault]]]
 
 
-def slang_options(spec: SpecFile, target: Target) -> Options:
-    defines = tuple((name, value or "") for name, value in spec.settings.defines.items())
-    return Options(target, tuple(map(str, spec.include)), defines)
-
-
-def plan_spec(
-    spec: SpecFile, targets: dict[str, list[Target]], workers: Workers, faults: list[Diagnostic]
-) -> list[VariantPlan]:
+def plan_spec(context: Context, targets: dict[str, list[Target]], faults: list[Diagnostic]) -> list[VariantPlan]:
     """The sound variants. `targets` gives each kernel's."""
-    asked = [(kernel, query) for kernel in spec.kernels for query in queries_for(kernel, faults)]
+    spec, place = context.spec, context.inputs.place
+    names = {path_name(kernel.entry.source): kernel.source for kernel in spec.kernels}
+    sources = [*names, *map(context.inputs.name_of, sorted(set(spec.sources) - set(names.values())))]
+    context.units = survey(context, sources)
+    asked: _Asked = {unit: [] for unit in context.units.values()}
+    for kernel in spec.kernels:
+        asked[context.unit_of(kernel)] += [(kernel, query) for query in queries_for(kernel, faults)]
+    answers = _ask(context, "spirv", {unit: [query for _, query in own] for unit, own in asked.items()}, faults)
+    _add_cuda_layouts(context, asked, answers, targets, faults)
 
-    def ask(source: Path, target: Target, queries: list[Query]) -> Reflected:
-        try:
-            reflected: Reflected = workers.run(ReflectJob(slang_options(spec, target), str(source), tuple(queries)))
-        except WorkerCrash as crash:
-            reflected = Reflected(
-                [Diagnostic(Location(GENERATED_PATH), f"Slang crashed while reading this file ({crash})")], []
-            )
-        for each in reflected.diagnostics:
-            faults.append(
-                replace(each, location=Location(str(source))) if each.location.file == GENERATED_PATH else each
-            )
-        return reflected
-
-    def reflect(source: Path) -> list[VariantPlan]:
-        own = [(kernel, query) for kernel, query in asked if kernel.source == source]
-        queries = [query for _, query in own]
-        reflected = ask(source, "spirv", queries)
-        answers = reflected.answers
-        # Buffers and blocks are laid out by each target's own rules.
-        natives = [
-            (index, answer)
-            for index, answer in enumerate(answers)
-            if isinstance(answer, Signature)
-            and answer.natives.get("spirv", Natives()) != Natives()
-            and "ptx" in targets[own[index][0].name]
-        ]
-        if natives:
-            on_cuda = ask(
-                source, "ptx", [replace(queries[index], globals=answer.globals) for index, answer in natives]
-            ).answers
-            for (index, answer), other in zip(natives, on_cuda or [[]] * len(natives), strict=True):
-                answers[index] = (
-                    replace(answer, natives=answer.natives | other.natives) if isinstance(other, Signature) else other
-                )
-        plans = []
-        for (kernel, query), outcome in zip(own, answers):
-            if isinstance(outcome, Signature):
+    plans = []
+    for unit, own in asked.items():
+        for (kernel, query), answer in zip(own, answers[unit]):
+            if isinstance(answer, Signature):
                 found: list[Diagnostic] = []
-                plans += plan_variants(kernel, query, outcome, found)
-                faults.extend(found)
-            else:
-                faults.extend(_placed(kernel, fault.message, fault.key, fault.location) for fault in outcome)
-        return plans
+                plans += plan_variants(kernel, query, replace(answer, location=place(answer.location)), found)
+                faults += found
+                continue
+            for fault in answer:
+                location = place(fault.location) if fault.location else kernel.location(*fault.key)
+                faults.append(Diagnostic(location, f"kernel '{kernel.name}': {fault.message}"))
+    return plans
 
-    return [plan for found in workers.map(reflect, spec.sources, meanwhile=compile_templates) for plan in found]
+
+def _ask(context: Context, target: Target, queries: dict[Unit, list[Query]], faults: list[Diagnostic]) -> _Answers:
+    results = reflect(context, target, queries)
+    for unit, reflected in results.items():
+        for each in reflected.diagnostics:
+            location = Location(unit.source) if each.location.file == GENERATED_PATH else each.location
+            faults.append(replace(each, location=context.inputs.place(location)))
+            if each.severity == "warning":
+                context.warnings.add(each)
+    return {unit: list(reflected.answers) for unit, reflected in results.items()}
 
 
-def _placed(kernel: KernelSpec, message: str, key: tuple[str, ...], location: Location | None) -> Diagnostic:
-    return Diagnostic(location or kernel.location(*key), f"kernel '{kernel.name}': {message}")
+def _add_cuda_layouts(
+    context: Context, asked: _Asked, answers: _Answers, targets: dict[str, list[Target]], faults: list[Diagnostic]
+) -> None:
+    """Buffers and blocks are laid out by each target's own rules."""
+    natives: dict[Unit, dict[int, Signature]] = {}
+    for unit, own in asked.items():
+        for index, ((kernel, _), answer) in enumerate(zip(own, answers[unit])):
+            has_natives = isinstance(answer, Signature) and answer.natives.get("spirv", Natives()) != Natives()
+            if isinstance(answer, Signature) and has_natives and "ptx" in targets[kernel.name]:
+                natives.setdefault(unit, {})[index] = answer
+    queries = {
+        unit: [replace(asked[unit][index][1], globals=answer.globals) for index, answer in own.items()]
+        for unit, own in natives.items()
+    }
+    for unit, on_cuda in _ask(context, "ptx", queries, faults).items():
+        for (index, answer), other in zip(natives[unit].items(), on_cuda or [[]] * len(natives[unit]), strict=True):
+            answers[unit][index] = (
+                replace(answer, natives=answer.natives | other.natives) if isinstance(other, Signature) else other
+            )

@@ -1,7 +1,7 @@
 """A pool of Slang worker processes that outlives the crash of any of them.
 
 Slang takes a third of a second to start. So the first process is started before the spec is even
-read, and where the system can fork, it becomes the others once Slang is up.
+read, and on Linux, where forking is safe, it becomes the others once Slang is up.
 """
 
 import os
@@ -35,14 +35,14 @@ class _Worker:
 class Workers:
     def __init__(self, count: int | None = None) -> None:
         cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
-        self._count = count or min(cores or 1, _MOST_BY_DEFAULT)
+        self.count = count or min(cores or 1, _MOST_BY_DEFAULT)
         self._resources = ExitStack()
         self._scratch = self._resources.enter_context(
             tempfile.TemporaryDirectory(prefix="aotc-", ignore_cleanup_errors=True)
         )
         self._processes: list[subprocess.Popen[bytes]] = []
         self._stopped = False
-        self._idle = self._start(self._count if hasattr(os, "fork") else 1)
+        self._idle = self._start(self.count if sys.platform == "linux" else 1)
 
     def __enter__(self) -> Self:
         return self
@@ -105,17 +105,15 @@ class Workers:
             raise WorkerCrash(answer)
         return answer
 
-    def map(
-        self, task: Callable[[_Item], _Result], items: Sequence[_Item], meanwhile: Callable[[], object] = bool
-    ) -> list[_Result]:
+    def map(self, task: Callable[[_Item], _Result], items: Sequence[_Item]) -> list[_Result]:
         """Runs tasks that call `run`, as many at once as there are workers."""
+        if len(items) < 2:
+            return [task(item) for item in items]
         from concurrent.futures import ThreadPoolExecutor
 
-        with ThreadPoolExecutor(self._count) as threads:
+        with ThreadPoolExecutor(self.count) as threads:
             try:
-                results = threads.map(task, items)
-                meanwhile()
-                return list(results)
-            except BaseException:
+                return list(threads.map(task, items))
+            except KeyboardInterrupt:
                 self._stop()
                 raise

@@ -1,12 +1,10 @@
 """Puts a bundle on disk without ever leaving half of one, and without touching anyone else's files.
 
-Everything is first written to a staging folder. Where the output folder holds nothing but the old
-bundle, the two folders are swapped in one step. Otherwise files are renamed into place: new code
-first and old code away last, so that every loader keeps finding the code it was written for.
+Changed files are first written to a staging folder. They are then renamed into place, behind a stand-in where the
+system can swap folders. Where it cannot, their order still lets every loader find the code it was written for:
+new code comes first, and old code goes last.
 """
 
-import ctypes
-import hashlib
 import json
 import os
 import shutil
@@ -14,9 +12,12 @@ import signal
 import sys
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
+from functools import cache
 from pathlib import Path, PurePosixPath
 
+from aotc.bundle.swap import discard, make_stand_in, swap
 from aotc.diagnostics import BuildError, Diagnostic, Location, error_at
+from aotc.files import sha256 as sha256
 
 MANIFEST = "manifest.json"
 _STAGE = ".aotc-stage"
@@ -24,30 +25,31 @@ _JOURNAL = ".aotc-pending.json"  # what an unfinished build may have put in plac
 _CODE_FOLDERS = ("spirv/", "ptx/")
 
 
-def sha256(content: bytes) -> str:
-    return hashlib.sha256(content).hexdigest()
-
-
 def publish(files: dict[str, bytes], folder: Path) -> None:
     try:
         folder = folder.resolve()
         folder.mkdir(parents=True, exist_ok=True)
-        with _exclusive(folder.parent):
+        with _exclusive(folder):
             _publish(files, folder)
     except OSError as error:
         raise error_at(Location(str(error.filename or folder)), f"cannot write the bundle: {error.strerror}") from None
 
 
 @contextmanager
-def _exclusive(parent: Path) -> Iterator[None]:
+def _exclusive(folder: Path) -> Iterator[None]:
     """Makes builds into one folder take turns."""
     with ExitStack() as stack:
-        if sys.platform != "win32":
+        if sys.platform == "win32":
+            from filelock import FileLock
+
+            stack.enter_context(FileLock(folder.with_name(f".{folder.name}.aotc-lock")))
+        else:
             import fcntl
 
-            descriptor = os.open(parent, os.O_RDONLY)
+            descriptor = os.open(folder.parent, os.O_RDONLY)
             stack.callback(os.close, descriptor)
-            fcntl.flock(descriptor, fcntl.LOCK_EX)
+            with suppress(OSError):  # some network file systems cannot lock a folder
+                fcntl.flock(descriptor, fcntl.LOCK_EX)
         yield
 
 
@@ -71,7 +73,8 @@ def _written_before(folder: Path) -> dict[str, set[str]]:
         if "aotc" in record["compiler"]:
             for path, digest in (record["files"] | {MANIFEST: sha256(content)}).items():
                 known.setdefault(path, set()).add(digest)
-    return {path: hashes for path, hashes in known.items() if (folder / path).resolve().is_relative_to(folder)}
+    is_inside = cache(lambda parent: (folder / parent).resolve().is_relative_to(folder))
+    return {path: hashes for path, hashes in known.items() if is_inside(os.path.dirname(path))}  # noqa: PTH120
 
 
 def _publish(files: dict[str, bytes], folder: Path) -> None:
@@ -86,33 +89,51 @@ def _publish(files: dict[str, bytes], folder: Path) -> None:
     _refuse_to_overwrite(folder, [path for path in changed if path not in own], known)
     stale = [path for path in own if path not in files and path in present]
 
-    stage, aside = folder / _STAGE, folder.with_name(f".{folder.name}{_STAGE}")
+    stage, twin = folder / _STAGE, folder.with_name(f".{folder.name}{_STAGE}")
+    journal = {path: sorted(known.get(path, set()) | {wanted.get(path, "")}) for path in wanted | known}
+
+    def clean_up() -> None:
+        if twin.is_dir():
+            listed = journal.keys() | _written_before(twin).keys()
+            discard(twin, folder, lambda path: path in listed or path.startswith((".aotc-", "__pycache__/")))
+        shutil.rmtree(stage, ignore_errors=True)
+
+    clean_up()
+    if not changed and not stale:
+        (folder / _JOURNAL).unlink(missing_ok=True)
+        return
     try:
-        for leftover in (stage, aside):
-            shutil.rmtree(leftover, ignore_errors=True)
-        if not changed and not stale:
-            (folder / _JOURNAL).unlink(missing_ok=True)
-            return
-        can_swap = _holds_only(folder, own | set(files)) and not Path.cwd().is_relative_to(folder)
-        for path in files if can_swap else changed:
-            (stage / path).parent.mkdir(parents=True, exist_ok=True)
-            (stage / path).write_bytes(files[path])
-            if path not in changed:
-                shutil.copystat(folder / path, stage / path)  # an unchanged file must not trigger a rebuild
+        _stage(stage, {path: files[path] for path in changed} | {_JOURNAL: json.dumps(journal).encode()})
+        # Python trusts cached bytecode of the same size and second.
+        for path in (path for path in changed if path.endswith(".py")):
+            for cached in folder.glob(f"__pycache__/{path.removesuffix('py')}*.pyc"):
+                cached.unlink()
+        new = {path: stage / path for path in changed}
+        has_stand_in = make_stand_in(twin, folder, new, own, {*stale, _STAGE, _JOURNAL})
         with _uninterrupted():
-            if not (can_swap and _swap(stage, aside, folder)):
-                journal = {path: sorted(known.get(path, set()) | {wanted.get(path, "")}) for path in wanted | known}
-                _replace_one_by_one(stage, folder, changed, stale, journal)
+            if has_stand_in and swap(twin, folder):
+                with suppress(OSError):  # the stand-in is whole, and then stays
+                    _replace_one_by_one(twin, changed, stale)
+                    swap(twin, folder)
+            else:
+                _replace_one_by_one(folder, changed, stale)
     finally:
-        for leftover in (stage, aside):
-            shutil.rmtree(leftover, ignore_errors=True)
+        clean_up()
+
+
+def _stage(stage: Path, files: dict[str, bytes]) -> None:
+    for parent in {PurePosixPath(path).parent for path in files}:
+        (stage / parent).mkdir(parents=True, exist_ok=True)
+    for path, content in files.items():
+        (stage / path).write_bytes(content)
 
 
 def _refuse_to_overwrite(folder: Path, paths: list[str], known: dict[str, set[str]]) -> None:
     blockers = {folder / path: path in known for path in paths if os.path.lexists(folder / path)}
-    for path in paths:
-        parents = (folder / parent for parent in PurePosixPath(path).parents)
-        blockers |= {parent: False for parent in parents if os.path.lexists(parent) and not parent.is_dir()}
+    parents = {
+        folder / each for parent in {PurePosixPath(path).parent for path in paths} for each in (parent, *parent.parents)
+    }
+    blockers |= {parent: False for parent in parents if os.path.lexists(parent) and not parent.is_dir()}
     why = {True: "this file was edited since aotc wrote it", False: "aotc did not write this file"}
     if blockers:
         raise BuildError(
@@ -124,48 +145,14 @@ def _refuse_to_overwrite(folder: Path, paths: list[str], known: dict[str, set[st
         )
 
 
-def _holds_only(folder: Path, own: set[str]) -> bool:
-    allowed = own | {str(parent) for path in own for parent in PurePosixPath(path).parents} | {_JOURNAL}
-    cached_loaders = tuple(f"__pycache__/{path.removesuffix('py')}" for path in own if path.endswith(".py"))
-    for path in folder.rglob("*"):
-        name = path.relative_to(folder).as_posix()
-        if path.is_symlink() or not (name in allowed or name == "__pycache__" or name.startswith(cached_loaders)):
-            return False
-    return True
-
-
-def _swap(stage: Path, aside: Path, folder: Path) -> bool:
-    """False, with the stage where it was, on a system or a mount point that cannot swap folders."""
-    exchange = getattr(ctypes.CDLL(None), "renameat2", None) if sys.platform == "linux" else None
-    if not exchange:
-        return False
-    try:
-        shutil.copymode(folder, stage)
-        stage.rename(aside)
-    except OSError:
-        return False
-    from_current_folder, swap_both = -100, 2  # AT_FDCWD, RENAME_EXCHANGE
-    if exchange(from_current_folder, bytes(aside), from_current_folder, bytes(folder), swap_both) == 0:
-        return True
-    aside.rename(stage)
-    return False
-
-
-def _replace_one_by_one(
-    stage: Path, folder: Path, changed: list[str], stale: list[str], journal: dict[str, list[str]]
-) -> None:
-    stage.mkdir(exist_ok=True)
-    (stage / _JOURNAL).write_text(json.dumps(journal), encoding="utf-8")
-    for path in changed:
-        (folder / path).parent.mkdir(parents=True, exist_ok=True)
+def _replace_one_by_one(folder: Path, changed: list[str], stale: list[str]) -> None:
+    for parent in {PurePosixPath(path).parent for path in changed}:
+        (folder / parent).mkdir(parents=True, exist_ok=True)
     for path in [_JOURNAL, *sorted(changed, key=lambda path: (not path.startswith(_CODE_FOLDERS), path == MANIFEST))]:
-        (stage / path).replace(folder / path)
+        (folder / _STAGE / path).replace(folder / path)
     for path in stale:
         (folder / path).unlink()
         with suppress(OSError):
             os.removedirs((folder / path).parent)
-    # Python trusts cached bytecode of the same size and second.
-    for path in changed:
-        for cached in folder.glob(f"__pycache__/{path.removesuffix('py')}*.pyc") if path.endswith(".py") else ():
-            cached.unlink()
+    shutil.rmtree(folder / _STAGE)
     (folder / _JOURNAL).unlink()

@@ -1,5 +1,8 @@
 """Build the kernels of a spec into a bundle. Needs no GPU."""
 
+import gc
+import io
+import os
 import sys
 from argparse import ArgumentParser, ArgumentTypeError, Namespace
 
@@ -11,36 +14,71 @@ def _count(text: str) -> int:
 
 
 def add_arguments(parser: ArgumentParser) -> None:
-    parser.add_argument("spec", nargs="?", default="kernels.yaml", help="default: kernels.yaml")
-    parser.add_argument("-o", "--output", metavar="DIR", help="the bundle's folder (default: build/<name>)")
-    parser.add_argument(
-        "--target", action="append", default=[], choices=["spirv", "ptx"], help="build only this of the spec's targets"
+    add = parser.add_argument
+    add("spec", nargs="?", default="kernels.yaml", help="default: kernels.yaml")
+    add("-o", "--output", metavar="DIR", help="the bundle's folder (default: build/<name>)")
+    add("--target", action="append", default=[], choices=["spirv", "ptx"], help="build only this of the spec's targets")
+    add("-j", "--jobs", type=_count, help="compiler processes (default: one for each core)")
+    add("--checked", action="store_true", help="check every tensor access on the device")
+    add("--debug", action="store_true", help="keep source lines, for RenderDoc and Nsight")
+    add("--watch", action="store_true", help="build again whenever an input changes")
+    add("--json", action="store_true", help="print the outcome and diagnostics as one line of JSON")
+    add("--depfile", metavar="FILE", help="list the files that were read, for Make, Ninja or CMake")
+    add("--depfile-target", metavar="PATH", help="the depfile's target (default: the bundle's manifest.json)")
+    add(
+        "--cache-dir",
+        metavar="DIR",
+        default=os.getenv("AOTC_CACHE_DIR"),
+        help="default: AOTC_CACHE_DIR, or else aotc in the user's cache folder",
     )
-    parser.add_argument("-j", "--jobs", type=_count, help="compiler processes (default: one for each core)")
+    add(
+        "--cache-size",
+        metavar="MIB",
+        type=_count,
+        default=os.getenv("AOTC_CACHE_SIZE") or "1024",
+        help="the cache's limit (default: AOTC_CACHE_SIZE, or else 1024)",
+    )
+    add("--no-cache", action="store_true", help="neither read nor write the cache")
+    parser.set_defaults(refuse=parser.error)
+
+
+def _user_cache() -> str:
+    import platformdirs
+
+    return platformdirs.user_cache_dir("aotc", appauthor=False)
 
 
 def run(arguments: Namespace) -> int:
+    if arguments.depfile_target and not arguments.depfile:
+        arguments.refuse("--depfile-target needs --depfile")
+    # A build makes many objects and few cycles, and by default spends a tenth of its time looking for them.
+    gc.set_threshold(200_000)
+    if isinstance(sys.stdout, io.TextIOWrapper):  # a path may hold what the console's encoding cannot
+        sys.stdout.reconfigure(errors="backslashreplace")
+
     from pathlib import Path
 
-    from aotc.workers import Workers
+    from aotc.cache.store import Cache
+    from aotc.driver import Driver, Request
+    from aotc.report import Report
 
-    with Workers(arguments.jobs) as workers:
-        from aotc.build import compile_spec, write_bundle
-        from aotc.diagnostics import BuildError
+    def path(text: str | None) -> Path | None:
+        return Path(text) if text else None
 
-        try:
-            compilation = compile_spec(Path(arguments.spec), workers, tuple(arguments.target))
-            folder = Path(arguments.output or Path("build", compilation.manifest.name))
-            write_bundle(compilation, folder)
-        except BuildError as error:
-            print(error, file=sys.stderr)
-            return 1
-    for warning in compilation.warnings:
-        print(warning, file=sys.stderr)
-    kernels = compilation.manifest.kernels
-    variants = sum(len(kernel.variants) for kernel in kernels)
-    counts = f"{len(kernels)} kernel{'s' * (len(kernels) > 1)}" + (
-        f" in {variants} variants" if variants > len(kernels) else ""
+    request = Request(
+        spec=Path(arguments.spec),
+        output=path(arguments.output),
+        targets=tuple(arguments.target),
+        checked=arguments.checked,
+        debug=arguments.debug,
+        jobs=arguments.jobs,
+        depfile=path(arguments.depfile),
+        depfile_target=path(arguments.depfile_target),
     )
-    print(f"Built {counts} into {folder}")
-    return 0
+    folder = None if arguments.no_cache else Path(arguments.cache_dir or _user_cache()).expanduser()
+    with Driver(request, Cache(folder, arguments.cache_size << 20), Report(arguments.json)) as driver:
+        if arguments.watch:
+            driver.watch()
+        succeeded = driver.build()
+    gc.freeze()  # spares the collection at exit
+    return 0 if succeeded else 1

@@ -5,7 +5,6 @@ slangpy's own Python API needs a device and a display, and does not return targe
 
 import ctypes
 import importlib.util
-import os
 from collections.abc import Callable, Sequence
 from ctypes import POINTER, byref, c_char_p, c_int, c_int64, c_size_t, c_void_p
 from functools import cache
@@ -42,7 +41,7 @@ def _library(name: str = "slang-compiler") -> ctypes.CDLL:
     package = importlib.util.find_spec("slangpy")
     folders = package.submodule_search_locations if package else None
     for path in (path for folder in folders or () for path in Path(folder).glob(f"*{name}*")):
-        if path.suffix != ".lib":
+        if {".so", ".dylib", ".dll"} & set(path.suffixes):
             return ctypes.CDLL(str(path))
     raise OSError(f"the library {name} was not found; reinstall the slangpy package")
 
@@ -133,7 +132,7 @@ class _FileSystem:
 
     def __init__(self, read: Callable[[str], bytes | None]) -> None:
         def load_file(_: int, path: bytes, blob: Any) -> int:
-            content = read(os.fsdecode(path))
+            content = read(path.decode(errors="surrogateescape"))
             if content is None:
                 return _NOT_FOUND
             blob[0] = call("slang_createBlob", c_void_p, content or b"\n", len(content) or 1)
@@ -193,16 +192,17 @@ class Session:
 
 
 class Unit:
-    """A user's file, checked, with generated source beside it that can see its private names."""
+    """A user's files, checked, with generated source beside them that can see their private names."""
 
-    def __init__(self, session: Session, path: str, generated_path: str, generated: str) -> None:
+    def __init__(self, session: Session, paths: Sequence[str], generated_path: str, generated: str) -> None:
         self.session = session
         self._request = output(lambda out: _method(session.handle, _CREATE_REQUEST, c_int, out))
         self._owned = [self._request]
         call("spSetCompileFlags", None, self._request, _NO_CODEGEN)
         call("spProcessCommandLineArguments", c_int, self._request, _strings([_TAB_SEPARATED_MESSAGES]), 1)
         unit = call("spAddTranslationUnit", c_int, self._request, _SLANG_LANGUAGE, "aotc_unit")
-        call("spAddTranslationUnitSourceFile", None, self._request, unit, path)
+        for path in paths:
+            call("spAddTranslationUnitSourceFile", None, self._request, unit, path)
         call("spAddTranslationUnitSourceString", None, self._request, unit, generated_path, generated)
         self.ok: bool = call("spCompile", c_int, self._request) >= 0
         self.messages = text(call("spGetDiagnosticOutput", c_char_p, self._request))

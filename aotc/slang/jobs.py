@@ -19,6 +19,17 @@ class Options:
     target: Target
     include: tuple[str, ...]
     defines: tuple[tuple[str, str], ...]
+    debug: bool
+    root: str = field(compare=False)  # the spec's folder, which every other path starts from
+
+
+@dataclass(frozen=True)
+class Sources:
+    """The files of one translation unit."""
+
+    files: tuple[str, ...]
+    # By file, also an imported one: its hash, and the spans to leave out of it.
+    cuts: dict[str, tuple[str | None, list[tuple[int, int]]]] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)
@@ -108,7 +119,7 @@ class Fault:
 @dataclass(frozen=True)
 class ReflectJob:
     options: Options
-    source: str
+    sources: Sources
     queries: tuple[Query, ...]
 
 
@@ -135,10 +146,11 @@ class Entry:
 @dataclass(frozen=True)
 class CompileJob:
     options: Options
-    source: str
+    sources: Sources
     generated: str
     entries: tuple[Entry, ...]
     loops: tuple[tuple[LoopKey, int], ...] = ()  # 0 to unroll, or the number to report on an overrun
+    is_batch: bool = False  # then an entry that cannot be cut from their one module gets no code
 
 
 @dataclass(frozen=True)
@@ -146,6 +158,13 @@ class LoopJob:
     """Asks about the loops that the one entry reaches. The answer is a list of LoopFacts, or None."""
 
     forward: CompileJob
+
+    @property
+    def sources(self) -> Sources:
+        return self.forward.sources
+
+
+Job = ReflectJob | CompileJob | LoopJob
 
 
 @dataclass(frozen=True)

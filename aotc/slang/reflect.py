@@ -3,7 +3,6 @@
 import re
 from ctypes import byref, c_bool, c_char_p, c_int, c_int64, c_uint64
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Literal
 
 from aotc import slang_types as types
@@ -317,7 +316,9 @@ class Reflector:
                 layout = ask("EntryPoint_getParameterByIndex", entry_point, index)
                 semantic, format_ = ask("VariableLayout_GetSemanticName", layout, result=c_char_p), image_format(layout)
             else:
-                semantic, format_ = _annotations_in_text(name, where, column)
+                semantic, format_ = _annotations_in_text(
+                    self._rewriter.originals.get(where.file, ""), name, where, column
+                )
             has = {
                 modifier
                 for modifier in (_NO_DIFF, _IN, _OUT, _INOUT)
@@ -350,16 +351,13 @@ class Reflector:
         return tuple(parameters)
 
 
-def _annotations_in_text(name: str, where: Location, column: int) -> tuple[str, str | None]:
+def _annotations_in_text(source: str, name: str, where: Location, column: int) -> tuple[str, str | None]:
     """A parameter's semantic and format, where Slang will not lay the function out.
 
     That happens when it shares its name with a built-in, as `step` does.
     """
-    lines = Path(where.file).read_bytes().split(b"\n")
-    start = sum(len(line) + 1 for line in lines[: where.line - 1])
-    source = b"\n".join(lines)
-    before = source[:start].decode(errors="replace")
-    after = source[start:].decode(errors="replace").expandtabs(1)
+    start = sum(len(line) + 1 for line in source.split("\n", where.line - 1)[:-1])
+    before, after = source[:start], source[start:]
     found = min(re.finditer(rf"\b{name}\b", after), key=lambda match: abs(match.start() - column + 1), default=None)
     if not found:
         return "", None

@@ -3,8 +3,11 @@
 import re
 from collections.abc import Callable
 from contextlib import suppress
+from functools import lru_cache
 from pathlib import Path
 
+from aotc.files import State, read_file, source_text
+from aotc.slang.jobs import Options, Sources
 from aotc.slang.text import Edit, Unbalanced, apply_edits, bracket_end, code_only
 
 IMPORTABLE_FOLDER = Path(__file__).parent / "importable"
@@ -25,7 +28,7 @@ def _drop_attributes(code: str, names: str) -> list[Edit]:
     edits = []
     named = re.compile(rf"(?<=[\[,])\s*(?:{names})\b\s*(?=[(\],])")
     end = 0
-    for opening in re.finditer(r"(?:^|(?<=[;{}\]]))\s*(?=\[)", code, re.MULTILINE):
+    for opening in re.finditer(r"(?:^|(?<=[;{}\]]))[^\S\n]*(?=\[)", code, re.MULTILINE):
         if opening.end() < end:
             continue
         with suppress(Unbalanced):
@@ -42,51 +45,101 @@ def _drop_attributes(code: str, names: str) -> list[Edit]:
     return edits
 
 
+def _uses_torch(code: str) -> bool:
+    is_possible = "TensorView" in code or "cuda" in code  # much quicker to rule out
+    return is_possible and bool(_TORCH_NAMES.search(code)) and not re.search(r"\bstruct\s+TensorView\b", code)
+
+
+def traits_of(*sources: str) -> tuple[bool, bool]:
+    """What holds for all kernels of a file once it holds anywhere in it: slang-torch's names, and bounded loops."""
+    code = code_only("\n".join(sources))
+    return _uses_torch(code), "MaxIters" in code
+
+
+@lru_cache(maxsize=64)
+def _study(source: str, dropped: str) -> tuple[str, tuple[Edit, ...], bool]:
+    """Its code, the edits that every job makes, and whether it is written for slang-torch."""
+    code = code_only(source)
+    edits = _drop_attributes(code, dropped)
+    # Nothing could set one at run time, and on CUDA it would lose its default.
+    edits += [(found.start(), found.end(), "static") for found in _SPECIALISATION_CONSTANT.finditer(code)]
+    edits += [(found.start(), found.end(), "") for found in _SAMPLED_FORMAT.finditer(code)]
+    if uses_torch := _uses_torch(code):
+        edits += [
+            (found.start(), found.start(), "aotc_")
+            for found in _TORCH_NAMES.finditer(code)
+            if found[0].startswith("cuda")
+        ]
+    return code, tuple(edits), uses_torch
+
+
 class Rewriter:
-    """Reads each file that Slang asks for."""
+    """Reads each file that Slang asks for, once."""
 
     def __init__(
-        self, defines: list[str], keeps_entry_points: bool, loops: Callable[[str, str], list[Edit]] | None = None
+        self,
+        options: Options,
+        sources: Sources,
+        keeps_entry_points: bool,
+        loops: Callable[[str, str], list[Edit]] | None = None,
     ) -> None:
-        self._defines, self._loops = defines, loops
+        self._options, self._cuts, self._loops = options, sources.cuts, loops
         self._dropped = _ALWAYS_DROPPED if keeps_entry_points else f"{_ALWAYS_DROPPED}|{_ENTRY_POINT}"
         self.uses_torch = False
         self.has_bounded_loops = False
+        self.reads: dict[str, State] = {}  # of every path that Slang tried, but for the compiler's own
+        self.originals: dict[str, str] = {}
         self.texts: dict[str, str] = {}  # as Slang got them
+        self._files: dict[str, tuple[State, bytes | None]] = {}
 
     def read(self, path: str) -> bytes | None:
-        try:
-            content = Path(path).read_bytes()
-        except OSError:
-            return None
-        if path.endswith(".slang-module") or b"\0" in content:
+        if path not in self._files:
+            self._files[path] = read_file(Path(self._options.root, path))
+        if path in self.texts:
+            return self.texts[path].encode("latin-1")
+        state, content = self._files[path]
+        if not _is_compilers(path):
+            self.reads[Path(path).as_posix()] = state
+        if content is None or path.endswith(".slang-module") or (source := source_text(content)) is None:
             return content
-        # Latin-1 maps bytes to characters one to one, so whatever is not edited passes through unchanged.
-        source = content.decode("latin-1")
+        self.originals[path] = source
         if Path(path).parent == IMPORTABLE_FOLDER:
-            source = "".join(f"#undef {name}\n" for name in self._defines) + source
+            self.texts[path] = "".join(f"#undef {name}\n" for name, _ in self._options.defines) + source
         else:
-            source = self._rewrite(path, source)
-        self.texts[path] = source
-        return source.encode("latin-1")
+            # A file that has changed since the cuts were planned is read whole. Its hash tells the build.
+            planned_for, spans = self._cuts.get(Path(path).as_posix(), (None, []))
+            self.texts[path] = self._rewrite(path, source, spans if planned_for == state else [])
+            if self._options.debug:  # SPIR-V would otherwise name it by its last part alone
+                self.texts[path] = f'#line 1 "{_as_literal(path)}"\n{self.texts[path]}'
+        return self.read(path)
 
-    def _rewrite(self, path: str, source: str) -> str:
-        code = code_only(source)
-        edits = _drop_attributes(code, self._dropped)
-        # Nothing could set one at run time, and on CUDA it would lose its default.
-        edits += [(found.start(), found.end(), "static") for found in _SPECIALISATION_CONSTANT.finditer(code)]
-        edits += [(found.start(), found.end(), "") for found in _SAMPLED_FORMAT.finditer(code)]
-        imports = ""
-        if _TORCH_NAMES.search(code) and not re.search(r"\bstruct\s+TensorView\b", code):
-            self.uses_torch, imports = True, "import aotc_torch;"
-            edits += [
-                (found.start(), found.start(), "aotc_")
-                for found in _TORCH_NAMES.finditer(code)
-                if found[0].startswith("cuda")
-            ]
+    def forget_edits(self) -> None:
+        """So that the next reads ask `loops` again."""
+        self.texts.clear()
+
+    def _rewrite(self, path: str, source: str, cuts: list[tuple[int, int]]) -> str:
+        code, fixed, uses_torch = _study(source, self._dropped)
+        edits, imports = list(fixed), "import aotc_torch;" * uses_torch
+        self.uses_torch |= uses_torch
         if "MaxIters" in code:
             self.has_bounded_loops = True
             if self._loops and (loop_edits := self._loops(path, code)):
                 edits += loop_edits
                 imports += "import aotc_loops;"
+        edits = [edit for edit in edits if not any(start <= edit[0] < end for start, end in cuts)]
+        for start, end in cuts:
+            # What follows keeps its line and column.
+            lines, last_line = code.count("\n", start, end), max(code.rfind("\n", start, end) + 1, start)
+            edits.append((start, end, "\n" * lines + " " * (end - last_line)))
         return apply_edits(source, edits) + (f"\n{imports}\n" if imports else "")
+
+
+def _as_literal(path: str) -> str:
+    return Path(path).as_posix().encode(errors="surrogateescape").decode("latin-1").replace('"', r"\"")
+
+
+def _is_compilers(path: str) -> bool:
+    """Whether it is aotc's own, or one of the modules that ship with Slang."""
+    return Path(path).is_relative_to(IMPORTABLE_FOLDER.parent) or (
+        Path(path).is_absolute() and "slang-standard-module" in path
+    )

@@ -1,13 +1,14 @@
 """The work of a worker process: reflecting a source, and compiling entry points."""
 
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import closing, contextmanager, suppress
 from dataclasses import replace
 from functools import cache, partial
 from hashlib import sha256
 
 from aotc.diagnostics import Diagnostic, Location, Refusal
+from aotc.files import replace_file
 from aotc.slang import api
 from aotc.slang.jobs import (
     GENERATED_PATH,
@@ -15,6 +16,7 @@ from aotc.slang.jobs import (
     Compiled,
     CompileJob,
     Entry,
+    Job,
     LoopFacts,
     LoopJob,
     Options,
@@ -26,8 +28,7 @@ from aotc.slang.loops import Probe, settled_edits
 from aotc.slang.messages import MODULE_FOLDER, parse_messages
 from aotc.slang.reflect import Reflector
 from aotc.slang.rewrite import IMPORTABLE_FOLDER, Rewriter
-from aotc.slang.text import Edit
-from aotc.targets import markers, nvrtc, ptx, spirv
+from aotc.targets import debug, markers, nvrtc, ptx, spirv
 from aotc.targets.spirv_module import Module
 from aotc.targets.spirv_split import Splitter, Unsplittable
 
@@ -45,8 +46,11 @@ _TARGET_OPTIONS = {
         "-matrix-layout-row-major",
         "-default-image-format-unknown",
     ],
-    "ptx": ["-target", "cuda", "-line-directive-mode", "none", "-DAOTC_PTX=1", "-matrix-layout-row-major"],
+    "ptx": ["-target", "cuda", "-DAOTC_PTX=1", "-matrix-layout-row-major"],
 }
+_PLAIN_OPTIONS = {"spirv": [], "ptx": ["-line-directive-mode", "none"]}
+# More than lines would take an extension that Vulkan 1.1 does not have.
+_DEBUG_OPTIONS = {"spirv": ["-g1"], "ptx": ["-line-directive-mode", "standard"]}
 
 
 @cache
@@ -68,13 +72,8 @@ def _module(target: Target, has_diff_tensors: bool) -> bytes:
     with closing(api.Session(_compiler(), options)) as session:
         module = api.serialise(session.load("aotc", str(_MODULE), _MODULE.read_text(encoding="utf-8")))
     with suppress(OSError):
-        kept.parent.mkdir(exist_ok=True)
-        kept.write_bytes(sha256(b"\0".join([*inputs, module])).digest() + module)
+        replace_file(kept, sha256(b"\0".join([*inputs, module])).digest() + module)
     return module
-
-
-def _rewriter(job: ReflectJob | CompileJob, loops: Callable[[str, str], list[Edit]] | None = None) -> Rewriter:
-    return Rewriter([name for name, _ in job.options.defines], isinstance(job, ReflectJob), loops)
 
 
 @contextmanager
@@ -82,16 +81,19 @@ def _unit(job: ReflectJob | CompileJob, rewriter: Rewriter, *more_options: str) 
     """Each job has its own session, since a session takes two imports of one name for the same file."""
     options = job.options
     arguments = [*_TARGET_OPTIONS[options.target], *more_options]
+    arguments += _DEBUG_OPTIONS[options.target] if options.debug else _PLAIN_OPTIONS[options.target]
     arguments += [f"-I{folder}" for folder in (IMPORTABLE_FOLDER, *options.include)]
     arguments += [f"-D{name}={value}" for name, value in options.defines]
     source = "".join(f"#undef {name}\n" for name, _ in options.defines) + "import aotc;\n"
     source += job.generated if isinstance(job, CompileJob) else ""
     # DiffTensors make the module eight times slower to load, so a source is first tried without them.
-    is_likely = _DIFF_TENSOR_HINT.search((rewriter.read(job.source) or b"") + source.encode())
+    is_likely = any(
+        _DIFF_TENSOR_HINT.search(text or b"") for text in [source.encode(), *map(rewriter.read, job.sources.files)]
+    )
     for has_diff_tensors in [True] if is_likely else [False, True]:
         with closing(api.Session(_compiler(), arguments, rewriter.read)) as session:
             session.load("aotc", str(_MODULE), _module(options.target, has_diff_tensors))
-            with closing(api.Unit(session, job.source, GENERATED_PATH, source)) as unit:
+            with closing(api.Unit(session, job.sources.files, GENERATED_PATH, source)) as unit:
                 if unit.ok or has_diff_tensors:
                     yield unit
                     return
@@ -110,9 +112,9 @@ def _messages(text: str, failed: bool) -> list[Diagnostic]:
     return diagnostics
 
 
-def reflect(job: ReflectJob) -> Reflected:
+def reflect(job: ReflectJob, rewriter: Rewriter) -> Reflected:
     # The options let an entry point be compiled with its tensors left undefined, to see which globals it uses.
-    with _unit(job, rewriter := _rewriter(job), "-incomplete-library", "-O0") as unit:
+    with _unit(job, rewriter, "-incomplete-library", "-O0") as unit:
         diagnostics = _messages(unit.messages, not unit.ok)
         if not unit.ok:
             return Reflected(diagnostics, [])
@@ -120,18 +122,23 @@ def reflect(job: ReflectJob) -> Reflected:
         return Reflected(diagnostics, [reflector.answer(query) for query in job.queries])
 
 
-def _generate(unit: api.Unit, options: Options, entry: Entry) -> tuple[Code | None, list[Diagnostic]]:
+def _generate(
+    unit: api.Unit, options: Options, entry: Entry, rewriter: Rewriter
+) -> tuple[Code | None, list[Diagnostic]]:
     emitted, messages = unit.generate([entry.name], _constants(unit.session, entry.constants))
     diagnostics = _messages(messages, not emitted)
     try:
         if not emitted:
             return None, diagnostics
         if options.target == "ptx":
-            return ptx.compile_cuda(emitted.decode(), entry, _compiler().cuda_prelude), diagnostics
+            return ptx.compile_cuda(emitted.decode(), entry, _compiler().cuda_prelude, options.debug), diagnostics
         module = spirv.parse(emitted)
-        with suppress(Unsplittable):  # gives the same bytes as a batch would
-            module = Splitter(module).entry_point("main")
-        code = spirv.finish(module, entry)
+        if options.debug:
+            debug.embed_sources(module, rewriter.originals)
+        else:
+            with suppress(Unsplittable):  # gives the same bytes as a batch would
+                module = Splitter(module).entry_point("main")
+        code = spirv.finish(module, entry, options.debug)
         if not api.is_valid_spirv(code.content):
             raise Refusal(
                 "Slang made invalid SPIR-V of it; a texture or buffer that is chosen at run time can cause that"
@@ -139,7 +146,7 @@ def _generate(unit: api.Unit, options: Options, entry: Entry) -> tuple[Code | No
         return code, diagnostics
     except markers.NeedsTexelBuffers:
         constants = dict(entry.constants) | {markers.TEXEL_BUFFERS: 1}
-        return _generate(unit, options, replace(entry, constants=tuple(constants.items())))
+        return _generate(unit, options, replace(entry, constants=tuple(constants.items())), rewriter)
     except Refusal as refusal:
         return None, [*diagnostics, Diagnostic(Location(GENERATED_PATH), str(refusal))]
 
@@ -163,16 +170,19 @@ def _generate_together(unit: api.Unit, entries: list[Entry]) -> dict[str, Code]:
     return codes
 
 
-def compile_entries(job: CompileJob) -> Compiled:
-    with _unit(job, _rewriter(job, partial(settled_edits, dict(job.loops)))) as unit:
+def compile_entries(job: CompileJob, rewriter: Rewriter) -> Compiled:
+    options = job.options
+    with _unit(job, rewriter) as unit:
         diagnostics = _messages(unit.messages, not unit.ok)
         if not unit.ok:
             return Compiled([], [diagnostics])
-        ready = _generate_together(
-            unit, [each for each in job.entries if job.options.target == "spirv" and not each.uses_images]
-        )
+        can_split = options.target == "spirv" and not options.debug
+        ready = _generate_together(unit, [each for each in job.entries if can_split and not each.uses_images])
         results = [
-            (ready[each.name], []) if each.name in ready else _generate(unit, job.options, each) for each in job.entries
+            (ready.get(each.name), [])
+            if each.name in ready or job.is_batch
+            else _generate(unit, options, each, rewriter)
+            for each in job.entries
         ]
     codes = [code for code, _ in results]
     versions = {"slang": _compiler().version}
@@ -181,10 +191,11 @@ def compile_entries(job: CompileJob) -> Compiled:
     return Compiled(codes, [diagnostics + own for _, own in results], versions)
 
 
-def probe_loops(job: CompileJob) -> list[LoopFacts] | None:
-    probe, [entry] = Probe(), job.entries
+def probe_loops(job: CompileJob, probe: Probe, rewriter: Rewriter) -> list[LoopFacts] | None:
+    [entry] = job.entries
     while True:
-        with _unit(job, rewriter := _rewriter(job, probe.edits), "-DAOTC_PROBING=1") as unit:
+        rewriter.forget_edits()
+        with _unit(job, rewriter, "-DAOTC_PROBING=1") as unit:
             emitted, messages = (
                 unit.generate([entry.name], _constants(unit.session, entry.constants)) if unit.ok else (b"", "")
             )
@@ -194,10 +205,18 @@ def probe_loops(job: CompileJob) -> list[LoopFacts] | None:
             return None
 
 
-def answer(job: ReflectJob | CompileJob | LoopJob) -> object:
+def answer(job: Job) -> tuple[object, dict[str, str | None]]:
+    """With the state of each path that Slang tried."""
+    if isinstance(job, ReflectJob):
+        rewriter = Rewriter(job.options, job.sources, keeps_entry_points=True)
+        return reflect(job, rewriter), rewriter.reads
     if isinstance(job, LoopJob):
-        return probe_loops(job.forward)
-    return reflect(job) if isinstance(job, ReflectJob) else compile_entries(job)
+        probe = Probe()
+        rewriter = Rewriter(job.forward.options, job.sources, keeps_entry_points=False, loops=probe.edits)
+        return probe_loops(job.forward, probe, rewriter), rewriter.reads
+    loops = partial(settled_edits, dict(job.loops))
+    rewriter = Rewriter(job.options, job.sources, keeps_entry_points=False, loops=loops)
+    return compile_entries(job, rewriter), rewriter.reads
 
 
 def warm_up() -> None:

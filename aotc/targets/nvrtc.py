@@ -2,6 +2,7 @@
 
 import ctypes
 import importlib.util
+import os
 from ctypes import byref, c_char_p, c_int, c_size_t, c_void_p
 from functools import cache
 from pathlib import Path
@@ -49,7 +50,7 @@ def compile_source(source: str, options: list[str]) -> tuple[bytes, bytes]:
     library, program = _library(), c_void_p()
     library.nvrtcCreateProgram(byref(program), source.encode(), b"kernel.cu", 0, None, None)
     try:
-        if library.nvrtcCompileProgram(program, len(options), (c_char_p * len(options))(*map(str.encode, options))):
+        if library.nvrtcCompileProgram(program, len(options), (c_char_p * len(options))(*map(os.fsencode, options))):
             log = _fetch(program, "ProgramLog").decode(errors="replace")
             errors = dict.fromkeys(line.partition("error: ")[2] for line in log.splitlines() if "error: " in line)
             raise Refusal(

@@ -6,7 +6,7 @@ from functools import cache
 from pathlib import Path
 
 from aotc.slang.jobs import Code, CudaImage, Entry
-from aotc.targets import markers, nvrtc
+from aotc.targets import debug, markers, nvrtc
 
 OLDEST = 53  # the first architecture with half arithmetic; newer drivers compile its PTX forward
 # Those from there on that NVRTC 12.9 compiles for.
@@ -49,26 +49,29 @@ def _support_header(prelude: str, uses_half: bool) -> str:
 def _header_folder(header: str, architecture: str) -> Path:
     """NVRTC parses the header once and keeps the result beside it."""
     folder = Path(tempfile.mkdtemp())
-    (folder / "aotc_support.h").write_text(header, encoding="utf-8")
+    (folder / "aotc_support.h").write_bytes(header.encode())
     return folder
 
 
-def _compile(source: str, prelude: str, architecture: str) -> tuple[bytes, bytes]:
+def _compile(source: str, prelude: str, architecture: str, keeps_lines: bool) -> tuple[bytes, bytes]:
     folder = _header_folder(support_header(prelude, source), architecture)
     options = [f"-arch={architecture}", "-std=c++17", "-w", f"-I{nvrtc.include_folder()}", f"-I{folder}"]
-    options += ["-pch", f"--pch-dir={folder}", "--pch-messages=false"]
+    options += ["-pch", f"--pch-dir={folder}", "--pch-messages=false", *["-lineinfo"] * keeps_lines]
     return nvrtc.compile_source(f'#include "aotc_support.h"\n{source}', options)
 
 
-def compile_cuda(emitted: str, entry: Entry, prelude: str) -> Code:
+def compile_cuda(emitted: str, entry: Entry, prelude: str, keeps_lines: bool) -> Code:
     markers.check(set(re.findall(markers.PREFIX + r"[a-z_]*[a-z]", emitted)))
     if not entry.globals_size and (used := re.search(r"globalParams_\d+->(\w+)_\d+\b", emitted)):
         raise markers.refuse_global(f"'{used[1]}'")
-    source, images = kernel_source(emitted, entry), []
-    for architecture in entry.architectures:
-        code, cubin = _compile(source, prelude, architecture)
-        images += [CudaImage(architecture, "ptx", code), CudaImage(architecture, "cubin", cubin)]
-    images = images or [CudaImage(f"sm_{OLDEST}", "ptx", _compile(source, prelude, f"compute_{OLDEST}")[0])]
+    source, files = debug.number_files(kernel_source(emitted, entry))
+    images = []
+    for architecture in entry.architectures or [f"compute_{OLDEST}"]:
+        code, cubin = _compile(source, prelude, architecture, keeps_lines)
+        code = debug.name_files(code, files) if keeps_lines else code
+        images.append(CudaImage(architecture.replace("compute", "sm"), "ptx", code))
+        if entry.architectures and not keeps_lines:  # a cubin's lines would hold this machine's paths
+            images.append(CudaImage(architecture, "cubin", cubin))
     has_barrier = bool(re.search(rb"\bbar(rier)?\.(sync|red)", images[0].content))
     scratch = sum(map(int, re.findall(rb"__local_depot\d+\[(\d+)\]", images[0].content)))
     return Code(images[0].content, has_barrier, scratch, cuda_source=source, images=images)

@@ -133,7 +133,7 @@ def parse(content: bytes) -> Module:
     return module
 
 
-def finish(module: Module, entry: Entry) -> Code:
+def finish(module: Module, entry: Entry, keeps_debug: bool = False) -> Code:
     markers.check({module.names.get(variable[1], "") for variable in module.all(Op.Variable)})
     if any(operands[2] == _NUM_WORKGROUPS for operands in module.decorations(_BUILT_IN)):
         raise Refusal(
@@ -150,7 +150,7 @@ def finish(module: Module, entry: Entry) -> Code:
         )
 
     return Code(
-        module.to_bytes(),
+        module.to_bytes(keeps_debug),
         has_barrier=bool(module.all(Op.ControlBarrier)),
         bindings=[module.names[variable] for variable in variables],
         sampled=_sampled_pairs(module),

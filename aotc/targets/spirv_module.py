@@ -12,8 +12,12 @@ _DEBUG_OPS = {2, 3, 4, 5, 6, 7, 8, 317, 330}
 
 class Op(IntEnum):
     Undef = 1
+    SourceContinued = 2
+    Source = 3
     Name = 5
     MemberName = 6
+    String = 7
+    Line = 8
     Extension = 10
     ExtInstImport = 11
     ExtInst = 12
@@ -102,10 +106,10 @@ class Module:
     def decorations(self, kind: int) -> list[list[int]]:
         return [operands for operands in self.all(Op.Decorate) if operands[1] == kind]
 
-    def to_bytes(self) -> bytes:
+    def to_bytes(self, keeps_debug: bool) -> bytes:
         words = array("I", self.header)
         for each in self.instructions:
-            if each.op not in _DEBUG_OPS:
+            if keeps_debug or each.op not in _DEBUG_OPS:
                 words.append((len(each.operands) + 1) << 16 | each.op)
                 words.extend(each.operands)
         return words.tobytes()

@@ -1,0 +1,1 @@
+"""What earlier builds left for later ones. docs/building.md has the rules."""
