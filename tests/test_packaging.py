@@ -8,6 +8,12 @@ import sysconfig
 import pytest
 from support import ROOT, run
 
+WITH_FUNCTION = """cmake_minimum_required(VERSION 3.20)
+project(found LANGUAGES CXX)
+find_package(aotc REQUIRED)
+aotc_add_bundle(sim SPEC kernels.yaml TARGETS spirv ptx)
+"""
+
 
 @pytest.fixture(scope="module")
 def repository(tmp_path_factory):
@@ -64,3 +70,14 @@ def test_main_job_after_installing(repository, tmp_path, requirements):
     run("cmake", "-G", "Ninja", "-B", "cpp", f"-DBUNDLE={work}/build/sim", **options)
     run("cmake", "--build", "cpp", **options)
     assert "equal to the CPU" in run(work / "cpp/particles")
+
+    # CMake finds the package by the command on PATH.
+    environment |= {
+        "PATH": f"{site / 'bin'}{os.pathsep}{os.environ['PATH']}",
+        "AOTC_CACHE_DIR": str(tmp_path / "cache"),
+    }
+    (work / "CMakeLists.txt").write_text(WITH_FUNCTION)
+    run("cmake", "-G", "Ninja", "-B", "found", **options)
+    run("cmake", "--build", "found", "--target", "sim_aotc", **options)
+    assert f"{site}/aotc/runtime/src/view.cpp" in (work / "found/build.ninja").read_text()
+    assert run(python, site / "bin/aotc", "diff", "found/aotc/sim/bundle", "build/sim", **options) == "No changes\n"

@@ -5,6 +5,7 @@ import sys
 
 import numpy as np
 import pytest
+from cmake_projects import CMake
 from PIL import Image
 from support import ROOT, run
 from test_textures import sample_on_host
@@ -63,7 +64,7 @@ def test_matmul(build):
     assert "equal numpy" in run_sample(build.spec(ROOT / "samples/matmul/kernels.yaml"), "matmul")
 
 
-def test_mlp_learns_and_draws_the_same_from_cpp(build, tmp_path):
+def test_mlp_learns_and_draws_the_same_from_cpp(build, tmp_path, request):
     bundle = build.spec(ROOT / "samples/mlp/kernels.yaml")
     y, x = np.indices((64, 64)) / 64
     picture = np.uint8(255 * np.dstack([x, np.exp(-9 * ((x - 0.5) ** 2 + (y - 0.4) ** 2)), x * y]))
@@ -72,8 +73,11 @@ def test_mlp_learns_and_draws_the_same_from_cpp(build, tmp_path):
     losses = [float(line.split()[-1]) for line in printed.splitlines()]
     assert losses[-1] < losses[0] / 100
 
-    run("cmake", "-G", "Ninja", "-S", ROOT / "samples/mlp", "-B", tmp_path, f"-DBUNDLE={bundle.folder}")
-    run("cmake", "--build", tmp_path)
+    if request.config.getoption("prebuilt"):
+        pytest.skip("its C++ half needs the compiler")
+    cmake = CMake(ROOT / "samples/mlp", tmp_path)
+    cmake.configure()
+    cmake.build()
     run(tmp_path / "draw", tmp_path / "weights", tmp_path / "drawn.ppm")
     with Image.open(tmp_path / "fitted.png") as fitted:
         assert np.abs(np.float32(fitted) - picture).mean() < 6

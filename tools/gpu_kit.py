@@ -15,7 +15,9 @@ ROOT = Path(__file__).resolve().parent.parent
 KIT = ROOT / "build" / "gpu-kit"
 MOST_BYTES = 60 << 20
 # Tests of the compiler and of packaging, which no device bears on, and those that need SlangPy.
-LEFT_OUT = ("test_bundle.py", "test_cuda_build.py", "test_diagnostics.py", "test_packaging.py", "test_slangpy.py")
+LEFT_OUT = [
+    f"test_{name}.py" for name in "arm bundle cmake cuda_build diagnostics inspect packaging profiles slangpy".split()
+]
 
 
 def copy_sources() -> None:

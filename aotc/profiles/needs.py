@@ -61,7 +61,7 @@ def needed_limits(variant: manifest.Variant, structs: dict[str, manifest.Struct]
     if not program or not program.requirements:
         return {}
     uniforms = [each.size for each in program.bindings if each.descriptor == "parameters"]
-    needs = {name: value for name, value in program.requirements if isinstance(value, int)}
+    needs = {name: value for name, value in program.requirements if name in vulkan.LIMITS}
     needs |= {f"workgroup_{axis}": size for axis, size in zip("xyz", variant.workgroup)}
     needs |= {
         "uniform_buffers": len(uniforms),

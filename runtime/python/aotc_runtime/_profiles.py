@@ -165,7 +165,7 @@ _WELL_KNOWN = {f"VP_LUNARG_minimum_requirements_1_{minor}": _VULKAN_1_1 for mino
 
 
 def find_profile(wanted: str, folder: Path, files: list[Path] | None = None) -> Profile:
-    """`wanted` is a built-in name, or FILE.json or FILE.json#PROFILE from `folder`. `files` gains those read."""
+    """`wanted` is a built-in name, or FILE.json or FILE.json#PROFILE from `folder`. `files` gains those sought."""
     if wanted in BUILT_IN:
         return BUILT_IN[wanted]
     parts = re.fullmatch(r"([^\0]*\.json)(?:#(.+))?", wanted, re.IGNORECASE)
@@ -252,7 +252,7 @@ class _Document:
             raise self._error(f"the profile '{name}' requires itself")
         if name not in self._resolved:
             whole = _Promises()
-            for parent in self._parents(name):
+            for parent in dict.fromkeys(self._parents(name)):
                 whole |= self._parent(parent, (*children, name))
             entries = self._profile(name).get("capabilities")
             if not isinstance(entries, list):
@@ -275,9 +275,11 @@ class _Document:
             return self.promises(name, children)
         if name in _WELL_KNOWN:
             return _WELL_KNOWN[name]
-        if not re.fullmatch(r"\w{1,200}", name) or not (beside := self._path.with_name(f"{name}.json")).is_file():
-            raise self._error(f"it requires the profile '{name}'; put {name}.json beside it")
-        return _Document(beside, self._files).promises(name, children)
+        if re.fullmatch(r"\w{1,200}", name, re.ASCII):
+            if (beside := self._path.with_name(f"{name}.json")).is_file():
+                return _Document(beside, self._files).promises(name, children)
+            self._files.append(beside)
+        raise self._error(f"it requires the profile '{name}'; put {name}.json beside it")
 
     def _block(self, name: str) -> _Promises:
         if name not in self._blocks:
