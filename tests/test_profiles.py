@@ -250,6 +250,7 @@ def test_the_manifest_records_the_profiles(mixed):
     assert mixed.manifest["profile"]["name"] == "android-2022"
     assert mixed.manifest["profile"]["limits"].items() >= PHONE.items()
     own = {each["name"]: each["profile"] for each in mixed.manifest["kernels"] if each["profile"] != "android-2022"}
+    assert rt.Device(profile=mixed.manifest["profile"]).limits == rt.Device(profile="android-2022").limits
     assert own == {"five": "android-2025", "paint": "android-2025", "wave": "VP_TEST_phone"}
 
 

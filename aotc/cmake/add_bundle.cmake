@@ -34,7 +34,7 @@ function(aotc_add_bundle target)
 
   set(own "${CMAKE_CURRENT_BINARY_DIR}/aotc/${target}")
   set(folder "${own}/bundle")
-  set(outputs "${folder}/${name}.cpp" "${folder}/${name}.hpp" "${folder}/${name}.py" "${folder}/manifest.json")
+  set(outputs "${folder}/${name}.cpp" "${folder}/${name}.hpp" "${folder}/manifest.json")
   file(MAKE_DIRECTORY "${own}")
   # The rule's output is a stamp, so that a loader that comes out the same is not compiled again.
   if(CMAKE_GENERATOR MATCHES "Makefiles")

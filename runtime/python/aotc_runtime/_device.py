@@ -1,7 +1,7 @@
 import os
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import DTypeLike
@@ -9,20 +9,24 @@ from numpy.typing import DTypeLike
 from aotc_runtime import _core, _dlpack, _textures
 from aotc_runtime._core import Tensor, Texture, TextureTensor
 from aotc_runtime._errors import Error
-from aotc_runtime._profiles import Profile, ProfileError, find_profile
 from aotc_runtime._values import describe, host_array
+
+if TYPE_CHECKING:
+    from aotc_runtime._profiles import Profile
 
 Shape = int | Sequence[int]
 
 
-def _as_profile(given: str | os.PathLike[str] | Profile | None) -> Profile | None:
-    if given is None or isinstance(given, Profile):
-        return given
+def _as_profile(given: object) -> "Profile":
+    from aotc_runtime import _profiles  # here, as most programs start sooner without it
+
+    if isinstance(given, Mapping) and given.keys() == _profiles.Profile.__dataclass_fields__.keys():
+        return _profiles.Profile(**given)
     if not isinstance(given, (str, os.PathLike)):
         raise Error(f"profile: expected a name, a JSON file or a bundle's PROFILE, got {describe(given)}")
     try:
-        return find_profile(os.fspath(given), Path())
-    except ProfileError as error:
+        return _profiles.find_profile(os.fspath(given), Path())
+    except _profiles.ProfileError as error:
         raise Error(str(error)) from None
 
 
@@ -45,10 +49,12 @@ class Device(_core.Device):
         limits: Mapping[str, int] | None = None,
         staging: bool = False,
         stream: int = 0,
-        profile: str | os.PathLike[str] | Profile | None = None,
+        profile: str | os.PathLike[str] | Mapping[str, object] | None = None,
     ) -> None:
-        index = -1 if index is None else index
-        super().__init__(backend, index, features, dict(limits or {}), staging, stream, _as_profile(profile))
+        held_to = None if profile is None else _as_profile(profile)
+        super().__init__(
+            backend, -1 if index is None else index, features, dict(limits or {}), staging, stream, held_to
+        )
 
     def __repr__(self) -> str:
         return f"Device({self.name!r})"
