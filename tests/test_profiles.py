@@ -13,6 +13,7 @@ from support import PHONE, ROOT, refused, run
 
 from aotc.formats import FORMATS
 from aotc.profiles import vulkan
+from aotc.profiles.needs import needed_limits
 
 pytestmark = pytest.mark.vulkan_only
 
@@ -27,6 +28,7 @@ void paint(uint2 at : SV_DispatchThreadID, RWTexture2D<float> dst) { dst[at] = 1
 void pairs(uint2 at : SV_DispatchThreadID, RWTexture2D<float2> dst) { dst[at] = float2(at); }
 void fill(uint3 at : SV_DispatchThreadID, RWTexture3D<float4> dst) { dst[at] = 1; }
 void sample(Texture2D<float4> src, SamplerState smooth, WTensor<float, 1> out) { out[0] = src.SampleLevel(smooth, float2(0.5), 0).x; }
+void gather(Texture2D<uint4> src, SamplerState smooth, WTensor<uint, 1> out) { out[0] = src.Gather(smooth, float2(0.5)).x; }
 void table(uint i : SV_DispatchThreadID, float values[400], RWTensor<float, 1> x) { x[i] = values[i]; }
 [Differentiable] float mix(float a, float b, float c) { return a * b + c; }
 """
@@ -188,6 +190,7 @@ def test_each_excess_fails_the_build_with_its_fix(build):
     big: {groups: 1, workgroup: 64}
     paint: {grid: dst, args: {dst: {format: [r32f, r8]}}}
     pairs: {grid: dst}
+    gather: {grid: 1}
     fill: {grid: dst, args: {dst: {format: rgba8, shape: [600, 4, 4]}}}
     huge: {function: add, grid: out, args: {out: {shape: [40000000]}}}
     mix: {map: [a, b, c], differentiable: bwd}
@@ -202,6 +205,7 @@ def test_each_excess_fails_the_build_with_its_fix(build):
         ("kernel 'wave'", "subgroupArithmetic", "groupshared"),
         ("kernel 'big'", "shared_memory", "20000", "16384"),
         ("kernel 'paint' (dst_format=r8)", "'dst' as r8", "choose from r32f"),
+        ("kernel 'gather'", "linear filtering of 'src'", "`filter: nearest`"),
         ("kernel 'fill'", "texture_3d", "600", "512"),
         ("kernel 'huge'", "buffer_range", "160000000"),
         ("kernel 'mix_bwd'", "storage_buffers", "each gradient"),
@@ -269,6 +273,19 @@ def test_a_held_device_runs_what_the_build_would_pass(mixed, profile, supported)
     image = k.device.empty_texture((1, 2), "rg32f")
     k.pairs(image)
     assert image.numpy().tolist() == [[[0, 0], [1, 0]]]
+
+
+@pytest.mark.parametrize("limit", ["push_constants", "resources", "uniform_buffers", "uniform_range"])
+def test_the_runtime_counts_as_the_compiler_does(build, limit):
+    bundle = build(SOURCE, "add: {grid: out}\ntable: {grid: x}", head=head("vulkan-1.1"))
+    for kernel in bundle.compilation.manifest.kernels:
+        if needed := needed_limits(kernel.variants[0], {}).get(limit):
+            assert [bundle.load(limits={limit: most}).supports(kernel.name) for most in (needed - 1, needed)] == [
+                False,
+                True,
+            ]
+            return
+    pytest.fail("neither kernel needs any")
 
 
 def test_a_held_device_has_the_phones_limits_and_formats(mixed):
