@@ -7,6 +7,8 @@ from pathlib import Path
 from aotc.build import compile_spec
 from aotc.loaders.cpp import render_tables
 from aotc.manifest import Manifest
+from aotc.profiles import vulkan
+from aotc.resources import render
 from aotc.spec.model import Spec
 from aotc.workers import Workers
 
@@ -19,6 +21,10 @@ def schemas() -> dict[str, str]:
         f"schemas/{name}.schema.json": json.dumps(dialect | schema, indent=2) + "\n"
         for name, schema in (("kernels", Spec.model_json_schema()), ("manifest", Manifest.model_json_schema()))
     }
+
+
+def runtime_profiles() -> dict[str, str]:
+    return {"runtime/include/aotc/profiles.hpp": render("profiles.hpp", profiles=vulkan.BUILT_IN.values())}
 
 
 def _tables(spec: str, workers: Workers) -> str:
@@ -39,5 +45,5 @@ def runtime_kernels() -> dict[str, str]:
 
 
 if __name__ == "__main__":
-    for path, text in (schemas() | runtime_kernels()).items():
+    for path, text in (schemas() | runtime_profiles() | runtime_kernels()).items():
         (ROOT / path).write_text(text, encoding="utf-8")

@@ -7,12 +7,16 @@ namespace aotc {
 
 using namespace detail;
 
-DeviceState::DeviceState(std::unique_ptr<Backend> opened, const Limits& caps)
-    : backend(std::move(opened)), limits(backend->info().limits) {
+static Limits stricter(Limits limits, const Limits& caps) {
   for (const LimitName& limit : kLimitNames) {
     const auto [lower, higher] = std::minmax({limits.*limit.member, caps.*limit.member});
     limits.*limit.member = limit.member == &Limits::offset_alignment ? higher : lower;
   }
+  return limits;
+}
+
+DeviceState::DeviceState(std::unique_ptr<Backend> opened, const Limits& caps)
+    : backend(std::move(opened)), limits(stricter(backend->info().limits, caps)) {
   std::fill_n(most_groups, 3, limits.groups_per_axis);
   most_groups[0] = std::clamp(backend->info().groups_x, limits.groups_per_axis, caps.groups_per_axis);
 }
@@ -61,13 +65,14 @@ Result<std::unique_ptr<Backend>> detail::open_cuda(const DeviceOptions&) {
 #endif
 
 Result<Device> detail::open_device(Result<std::unique_ptr<Backend>> backend, const DeviceOptions& options) {
-  const int64_t alignment = options.limits.offset_alignment;
-  if (options.limits.groups_per_axis < 1 || options.limits.buffer_range < 1024 || alignment < 1 || alignment > 256 ||
+  const Limits caps = stricter(options.limits, options.profile.limits);
+  const int64_t alignment = caps.offset_alignment;
+  if (caps.groups_per_axis < 1 || caps.buffer_range < 1024 || options.limits.offset_alignment < 1 || alignment > 256 ||
       (alignment & (alignment - 1)))
     return fail(Code::invalid_argument, {"the limits need groups_per_axis of 1 or more, buffer_range of 1024 or more, "
                                          "and an offset_alignment that is a power of two up to 256"});
   if (!backend) return backend.status();
-  return Device(std::make_shared<DeviceState>(*std::move(backend), options.limits));
+  return Device(std::make_shared<DeviceState>(*std::move(backend), caps));
 }
 
 Result<Device> Device::vulkan(const DeviceOptions& options) {
@@ -75,9 +80,13 @@ Result<Device> Device::vulkan(const DeviceOptions& options) {
   return open_device(open_vulkan(options), options);
 }
 
-Result<Device> Device::cuda(const DeviceOptions& options) { return open_device(open_cuda(options), options); }
+Result<Device> Device::cuda(const DeviceOptions& options) {
+  if (options.profile.name) return fail(Code::invalid_argument, {"a profile needs a Vulkan device"});
+  return open_device(open_cuda(options), options);
+}
 
 Result<Device> Device::best(const DeviceOptions& options) {
+  if (options.profile.name) return vulkan(options);
   auto first = cuda(options);
   if (first || options.stream) return first;
   auto second = vulkan(options);

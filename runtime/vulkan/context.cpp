@@ -26,10 +26,15 @@ Limits limits_of(const VkPhysicalDeviceLimits& device) {
   limits.workgroup_z = device.maxComputeWorkGroupSize[2];
   limits.shared_memory = device.maxComputeSharedMemorySize;
   limits.buffer_range = device.maxStorageBufferRange;
-  limits.storage_buffers = device.maxPerStageDescriptorStorageBuffers;
-  limits.storage_images = device.maxPerStageDescriptorStorageImages;
-  limits.sampled_images = device.maxPerStageDescriptorSampledImages;
-  limits.samplers = device.maxPerStageDescriptorSamplers;
+  limits.storage_buffers = std::min(device.maxPerStageDescriptorStorageBuffers, device.maxDescriptorSetStorageBuffers);
+  limits.storage_images = std::min(device.maxPerStageDescriptorStorageImages, device.maxDescriptorSetStorageImages);
+  limits.sampled_images = std::min(device.maxPerStageDescriptorSampledImages, device.maxDescriptorSetSampledImages);
+  limits.samplers = std::min(device.maxPerStageDescriptorSamplers, device.maxDescriptorSetSamplers);
+  limits.uniform_buffers =
+      std::min(device.maxPerStageDescriptorUniformBuffers, device.maxDescriptorSetUniformBuffersDynamic);
+  limits.resources = device.maxPerStageResources;
+  limits.uniform_range = device.maxUniformBufferRange;
+  limits.push_constants = device.maxPushConstantsSize;
   limits.texture_1d = device.maxImageDimension1D;
   limits.texture_2d = device.maxImageDimension2D;
   limits.texture_3d = device.maxImageDimension3D;
@@ -70,12 +75,13 @@ Status Context::open(const DeviceOptions& options, const AppDevice* app, DeviceI
                 {"queue family ", queue_family, " of ", properties.deviceName, " does not run Vulkan 1.1 compute"});
 
   AOTC_ASSIGN(supported, supported_features(vk, physical));
-  info.features = options.features & (app ? app->enabled | (supported & kSubgroupFeatures) : supported);
+  info.features = options.features & options.profile.features & (app ? app->enabled | (supported & kSubgroupFeatures) : supported);
   if (!app) AOTC_TRY(create_device(info.features));
   vk.load(device);
   if (!app) vk.vkGetDeviceQueue(device, queue_family, 0, &queue);
 
   info.name = properties.deviceName;
+  if (options.profile.name) info.name += join({" held to ", options.profile.name});
   info.limits = limits_of(properties.limits);
   info.has_labels = has_labels &= vk.vkCmdBeginDebugUtilsLabelEXT != nullptr;
   timestamp_bits = families[queue_family].timestampValidBits;
@@ -88,6 +94,8 @@ Status Context::open(const DeviceOptions& options, const AppDevice* app, DeviceI
     auto has = [&](VkFormatFeatureFlags bit) { return (format.optimalTilingFeatures & bit) != 0; };
     formats[index] = {has(VK_FORMAT_FEATURE_SAMPLED_IMAGE_BIT), has(VK_FORMAT_FEATURE_SAMPLED_IMAGE_FILTER_LINEAR_BIT),
                       has(VK_FORMAT_FEATURE_STORAGE_IMAGE_BIT)};
+    formats[index].linear &= (options.profile.linear_formats & format_set({Format(index)})) != 0;
+    formats[index].writable &= (options.profile.writable_formats & format_set({Format(index)})) != 0;
   }
   return {};
 }

@@ -1,7 +1,8 @@
 import os
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from typing import Any, NamedTuple
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 from numpy.typing import DTypeLike
@@ -9,7 +10,11 @@ from numpy.typing import DTypeLike
 from aotc_runtime import _core, _dlpack, _textures
 from aotc_runtime._core import Tensor, Texture, TextureTensor
 from aotc_runtime._graphs import Graph, Param
-from aotc_runtime._values import host_array
+from aotc_runtime._errors import Error
+from aotc_runtime._values import describe, host_array
+
+if TYPE_CHECKING:
+    from aotc_runtime._profiles import Profile
 
 Shape = int | Sequence[int]
 
@@ -22,12 +27,27 @@ class Timing(NamedTuple):
     duration_ns: int
 
 
+def _as_profile(given: object) -> "Profile":
+    from aotc_runtime import _profiles  # here, as most programs start sooner without it
+
+    if isinstance(given, Mapping) and given.keys() == _profiles.Profile.__dataclass_fields__.keys():
+        return _profiles.Profile(**given)
+    if not isinstance(given, (str, os.PathLike)):
+        raise Error(f"profile: expected a name, a JSON file or a bundle's PROFILE, got {describe(given)}")
+    try:
+        return _profiles.find_profile(os.fspath(given), Path())
+    except _profiles.ProfileError as error:
+        raise Error(str(error)) from None
+
+
 class Device(_core.Device):
     """A GPU, or a driver that stands in for one. Whatever is made on it keeps it open.
 
     `backend` is "cuda" or "vulkan"; by default CUDA where a device opens. `stream` is the CUstream to work on.
     `features` lists those to enable, by default all that it has. `limits` lowers its limits and
     `staging` copies as a discrete GPU does, both to behave as another device would.
+    `profile` holds a Vulkan device to a phone's features, limits and formats. It is "vulkan-1.1", "android-2022",
+    "android-2025", a Vulkan Profiles JSON file, or a bundle's PROFILE.
     On Vulkan, `pipeline_cache` is the file that keeps compiled pipelines, and `labels` names launches for debuggers.
     """
 
@@ -40,12 +60,14 @@ class Device(_core.Device):
         limits: Mapping[str, int] | None = None,
         staging: bool = False,
         stream: int = 0,
+        profile: str | os.PathLike[str] | Mapping[str, object] | None = None,
         pipeline_cache: str | os.PathLike[str] | None = None,
         labels: bool = False,
     ) -> None:
-        cache = os.fsencode(os.path.abspath(pipeline_cache) if pipeline_cache else "")  # noqa: PTH100
+        held_to = None if profile is None else _as_profile(profile)
+        cache = os.fsencode(Path(pipeline_cache).absolute() if pipeline_cache else "")
         super().__init__(
-            backend, -1 if index is None else index, features, dict(limits or {}), staging, stream, cache, labels
+            backend, -1 if index is None else index, features, dict(limits or {}), staging, stream, held_to, cache, labels
         )
 
     def __repr__(self) -> str:
