@@ -72,6 +72,7 @@ Result<uint64_t> Timeline::submit() {
 Result<bool> Timeline::wait(uint64_t batch, uint64_t timeout_ns, std::recursive_mutex* lock) {
   using std::chrono::steady_clock;
   if (batch >= open_batch()) AOTC_TRY(submit().status());
+  batch = std::min(batch, open_batch() - 1);
   if (batch <= finished_) return true;
   const CUevent event = pending_[size_t(batch - finished_ - 1)];
   stats_.waits += timeout_ns != 0;

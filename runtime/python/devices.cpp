@@ -44,13 +44,6 @@ void* to_stream(nb::handle handle) {
   return reinterpret_cast<void*>(uintptr_t(number));
 }
 
-Result<Device> open_backend(const std::optional<std::string>& backend, const DeviceOptions& options) {
-  if (!backend) return Device::best(options);
-  if (*backend == "cuda") return Device::cuda(options);
-  if (*backend == "vulkan") return Device::vulkan(options);
-  return Status(Code::no_device, "there is no back end '" + *backend + "'; choose 'cuda' or 'vulkan'");
-}
-
 }  // namespace
 
 void bind_devices(nb::module_& module) {
@@ -76,7 +69,7 @@ void bind_devices(nb::module_& module) {
             if (!profile.is_none()) options.profile = to_profile(profile);
             options.pipeline_cache = pipeline_cache.c_str();
             options.labels = labels;
-            new (self) Device(check(open_backend(backend, options)));
+            new (self) Device(check(backend ? Device::open(*backend, options) : Device::best(options)));
           },
           "backend"_a.none(), "index"_a, "features"_a.none(), "limits"_a, "staging"_a, "stream"_a.none(),
           "profile"_a.none(), "pipeline_cache"_a, "labels"_a)

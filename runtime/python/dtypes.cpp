@@ -77,14 +77,7 @@ nb::object to_numpy(const DType& dtype) {
   return registry().by_id.at(dtype.id);
 }
 
-Format to_format(std::string_view name) {
-  std::string known;
-  for (int format = 0; format < int(Format::none); ++format) {
-    if (name == format_name(Format(format))) return Format(format);
-    known += (format ? ", " : "") + format_name(Format(format));
-  }
-  raise(Code::invalid_argument, "'" + std::string(name) + "' is not a format; choose from " + known);
-}
+Format to_format(std::string_view name) { return check(format_named(name)); }
 
 Features to_features(nb::handle names) {
   Features features = 0;

@@ -94,6 +94,12 @@ Result<Device> Device::best(const DeviceOptions& options) {
   return fail(Code::no_device, {first.message(), "; and ", second.message()});
 }
 
+Result<Device> Device::open(std::string_view backend, const DeviceOptions& options) {
+  if (backend == "cuda") return cuda(options);
+  if (backend == "vulkan") return vulkan(options);
+  return fail(Code::no_device, {"there is no back end '", backend, "'; choose 'cuda' or 'vulkan'"});
+}
+
 Device Device::of(const View& view) { return view.storage() ? Device(view.storage()->device) : Device(); }
 
 bool Device::is_cuda() const { return state_ && state_->backend->info().target == tables::Target::ptx; }

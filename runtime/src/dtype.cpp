@@ -72,4 +72,13 @@ std::string format_name(Format format) {
   return join({std::string_view("rgba", size_t(channel_count(format))), channel_kind(format).suffix});
 }
 
+Result<Format> format_named(std::string_view name) {
+  std::string known;
+  for (int format = 0; format < int(Format::none); ++format) {
+    if (name == format_name(Format(format))) return Format(format);
+    known += join({format ? ", " : "", format_name(Format(format))});
+  }
+  return fail(Code::invalid_argument, {"'", name, "' is not a format; choose from ", known});
+}
+
 }  // namespace aotc

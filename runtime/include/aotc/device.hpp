@@ -60,6 +60,7 @@ class Fence {
   Fence() = default;
   Fence(std::shared_ptr<detail::DeviceState> device, uint64_t serial) : device_(std::move(device)), serial_(serial) {}
 
+  uint64_t serial() const { return serial_; }
   Result<bool> done() const { return wait(std::chrono::nanoseconds::zero()); }
   // False when the time ran out first.
   Result<bool> wait(std::chrono::nanoseconds timeout = std::chrono::nanoseconds::max()) const;
@@ -80,6 +81,7 @@ class Device {
   static Result<Device> cuda(const DeviceOptions& options = {});
   // CUDA where a device opens and no profile is given, else Vulkan.
   static Result<Device> best(const DeviceOptions& options = {});
+  static Result<Device> open(std::string_view backend, const DeviceOptions& options = {});  // "vulkan" or "cuda"
   static Device of(const View& view);
 
   const std::shared_ptr<detail::DeviceState>& state() const { return state_; }

@@ -2,8 +2,10 @@
 #pragma once
 
 #include <string>
+#include <string_view>
 
 #include "aotc/dtype.hpp"
+#include "aotc/status.hpp"
 
 namespace aotc {
 
@@ -46,6 +48,7 @@ constexpr int channel_count(Format format) { return 1 << (int(format) % 3); }
 const DType& channel_dtype(Format format);  // as the host holds a channel
 const DType& sample_dtype(Format format);   // as a kernel sees it: float32, int32 or uint32
 std::string format_name(Format format);
+Result<Format> format_named(std::string_view name);
 
 enum class Filter : uint8_t { nearest, linear };
 enum class Address : uint8_t { clamp, repeat, mirror };
