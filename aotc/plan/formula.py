@@ -2,6 +2,7 @@
 
 import ast
 import operator
+import re
 import warnings
 from collections.abc import Callable, Mapping
 
@@ -50,12 +51,28 @@ def parse_formula(text: str, names: Mapping[str, Term]) -> Formula:
         if "#" in text or not text.isascii():
             raise SyntaxError
         with warnings.catch_warnings(action="error"):
-            tree = ast.parse(text, mode="eval").body
+            # A user's name may be one of Python's keywords.
+            tree = ast.parse(re.sub(r"\b(?=[A-Za-z_])", "_", text), mode="eval").body
         return Formula(text=text, terms=tuple(_terms(tree, names, 0)))
     except (SyntaxError, ValueError, MemoryError, RecursionError):
         raise Refusal(f"cannot read the formula '{text}'; {_GRAMMAR}") from None
     except Refusal as refusal:
         raise Refusal(f"in the formula '{text}', {refusal}") from None
+
+
+def evaluate(formula: Formula, read: Callable[[Term], int]) -> int:
+    """`read` gives the value of a dimension or an argument."""
+    stack: list[int] = []
+    for term in formula.terms:
+        if term.op in _FOLD:
+            stack[-2:] = [_FOLD[term.op](*stack[-2:])]
+        else:
+            stack.append(term.value if term.op == "constant" else read(term))
+    return stack[0]
+
+
+def _name(node: ast.expr) -> str:
+    return re.sub(r"\b_", "", ast.unparse(node))
 
 
 def _apply(op: Op, left: list[Term], right: list[Term]) -> list[Term]:
@@ -77,7 +94,7 @@ def _terms(node: ast.expr, names: Mapping[str, Term], depth: int) -> list[Term]:
         case ast.Constant(value=int(value)) if not isinstance(value, bool):
             return [constant(value)]
         case ast.Name() | ast.Attribute() | ast.Subscript():
-            if (name := ast.unparse(node)) not in names:
+            if (name := _name(node)) not in names:
                 raise Refusal(
                     f"'{name}' is not a shape name, an integer argument or a template value; {suggest(name, names)}"
                 )
@@ -88,7 +105,9 @@ def _terms(node: ast.expr, names: Mapping[str, Term], depth: int) -> list[Term]:
             raise Refusal("'/' could round either way; use // or ceil_div(a, b)")
         case ast.BinOp(left=left, op=op, right=right) if type(op) in _OPERATORS:
             return _apply(_OPERATORS[type(op)], inner(left), inner(right))
-        case ast.Call(func=ast.Name(id=name), args=[first, *rest], keywords=[]) if name in _FUNCTIONS and rest:
+        case ast.Call(func=ast.Name() as called, args=[first, *rest], keywords=[]) if (
+            name := _name(called)
+        ) in _FUNCTIONS and rest:
             if name == "ceil_div" and len(rest) > 1:
                 raise SyntaxError
             terms = inner(first)

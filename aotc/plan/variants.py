@@ -9,9 +9,8 @@ from aotc.plan.arguments import KIND_WORDS, option_name, plan_leaves
 from aotc.plan.launch import LaunchPlanner
 from aotc.plan.model import VariantPlan
 from aotc.slang.jobs import Parameter, Query, Signature
-from aotc.spec.reader import KernelSpec
+from aotc.spec.reader import MAX_VARIANTS, KernelSpec
 
-MAX_VARIANTS = 256  # of one kernel
 MAX_MAPPED = 32  # the runtime's kMaxMapped, which counts gradients too
 
 # By their names in capitals, with the most components that each has.
@@ -39,12 +38,13 @@ def _combinations(lists: dict[str, list[str]]) -> list[dict[str, str]]:
 
 def queries_for(kernel: KernelSpec, faults: list[Diagnostic]) -> list[Query]:
     """One for each binding of the generic parameters; none when there would be too many variants."""
-    lists = [*_template_lists(kernel).items(), *_argument_lists(kernel).items()]
-    if (count := math.prod(len(values) for _, values in lists)) > MAX_VARIANTS:
-        product = " x ".join(f"{len(values)} ({name})" for name, values in lists if len(values) > 1)
+    sizes = [*kernel.list_sizes.items()]
+    shown = sizes[: MAX_VARIANTS.bit_length()]  # that many lists are past the limit already
+    if (count := math.prod(size for _, size in shown)) > MAX_VARIANTS:
+        product = " x ".join(f"{size} ({name})" for name, size in shown)
         message = (
-            f"its lists give {product} = {count} variants, and the limit is {MAX_VARIANTS}; shorten one, "
-            "or make it an argument"
+            f"its lists give {product} = {count} variants{' and more' * (shown != sizes)}, "
+            f"and the limit is {MAX_VARIANTS}; shorten one, or make it an argument"
         )
         faults.append(kernel.error(message, "template_args"))
         return []

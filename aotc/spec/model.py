@@ -129,6 +129,11 @@ def _expand(key: str) -> GetPydanticSchema:
     )
 
 
+def _as_truth(value: Any) -> Any:
+    word = str(value).lower() if isinstance(value, str | bool) else None
+    return {"yes": "true", "on": "true", "no": "false", "off": "false"}.get(word, word) if word else value
+
+
 class Kernel(_Section):
     source: Text = Field(description="The Slang file, relative to this one.")
     function: Annotated[str, StringConstraints(pattern=r"^[A-Za-z_]\w*((::|\.)[A-Za-z_]\w*)*$")] | None = None
@@ -142,7 +147,7 @@ class Kernel(_Section):
     )
     differentiable: Annotated[
         Literal["true", "false", "bwd", "jvp"],
-        BeforeValidator(lambda value: str(value).lower()),
+        BeforeValidator(_as_truth),
         WithJsonSchema({"enum": [True, False, "bwd", "jvp"]}),
     ] = Field(default="false", description="Adds NAME_bwd and NAME_jvp, or just the one named.")
     workgroup: Annotated[Sizes, _expand("x")] | None = Field(default=None, description="Threads in a workgroup.")
@@ -156,4 +161,10 @@ class Settings(_Section):
 
 
 class Spec(Settings):
+    model_config = ConfigDict(json_schema_extra={"patternProperties": {r"^(x-|\.)": {"description": "Holds anchors."}}})
+
     kernels: dict[Name, Kernel] = Field(min_length=1)
+
+
+def json_schema() -> dict[str, Any]:
+    return {"$schema": "https://json-schema.org/draft/2020-12/schema"} | Spec.model_json_schema()

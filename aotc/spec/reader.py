@@ -1,18 +1,24 @@
 """Reads kernels.yaml, reporting every fault with its line and keeping whatever is sound."""
 
+import math
+import os
 from dataclasses import dataclass, field
+from difflib import get_close_matches
 from pathlib import Path
-from typing import Any, Literal, TypeVar, get_args
+from typing import Any, Literal, TypeVar, get_args, get_origin
 
 from pydantic import BaseModel, TypeAdapter, ValidationError
 from pydantic_core import ErrorDetails
 
-from aotc.diagnostics import Diagnostic, Location, error_at, suggest
+from aotc.diagnostics import BuildError, Diagnostic, Location, error_at, suggest
+from aotc.loaders.names import bundle_name_warning
 from aotc.slang.jobs import Target
 from aotc.spec import model
-from aotc.spec.yaml_tree import KeyPath, Node, read_tree
+from aotc.spec.yaml_tree import KeyPath, Node, add_fault, read_tree
 
 MAX_BYTES = 4 << 20
+MAX_VARIANTS = 256  # of one kernel
+MAX_BUNDLE_VARIANTS = 20_000
 
 _Model = TypeVar("_Model", bound=BaseModel)
 _NAME_RULE = "use letters, digits and '_', starting with a letter"
@@ -53,6 +59,17 @@ class KernelSpec:
             each.spirv.profile for each in (self.entry.targets, self.file.settings.targets) if each and each.spirv
         ]
         return next(filter(None, stated), None)
+
+    @property
+    def list_sizes(self) -> dict[str, int]:
+        """Of the lists that multiply into variants."""
+        lists = self.entry.template_args | {
+            f"{key}.{setting}": values
+            for key, stated in self.entry.args.items()
+            for setting in ("format", "storage")
+            if (values := getattr(stated, setting, None))
+        }
+        return {name: size for name, values in lists.items() if (size := len(set(values))) > 1}
 
     def location(self, *path: str | int) -> Location:
         return self.file.location("kernels", self.name, *path)
@@ -100,12 +117,13 @@ def read_spec(path: Path) -> tuple[SpecFile, list[Diagnostic]]:
     spec = SpecFile(path, tree, model.Settings(name="unnamed"))
     reader = _Reader(spec, faults)
     kernels = document.pop("kernels", None)
-    reader.read_settings(document)
+    reader.read_settings({key: value for key, value in document.items() if not _holds_anchors(tree, key)})
     if not isinstance(kernels, dict) or not kernels:
         reader.fault(("kernels",), "`kernels:` must map at least one name to a kernel with a `source:`")
     else:
         for name, entry in kernels.items():
             reader.read_kernel(name, entry)
+        spec.sources = list(reader.sources)
         for kernel in spec.kernels:
             for name in (f"{kernel.name}_{mode}" for mode in kernel.modes):
                 if name in kernels:
@@ -115,23 +133,33 @@ def read_spec(path: Path) -> tuple[SpecFile, list[Diagnostic]]:
     return spec, faults
 
 
+def _holds_anchors(tree: Node, key: str) -> bool:
+    """A key of the user's own, such as `defaults: &defaults`. One that is nearly a real key is a misspelling."""
+    assert isinstance(tree.value, dict)
+    if key.startswith(("x-", ".")):
+        return True
+    return tree.value[key].lends_values and not get_close_matches(key, model.Spec.model_fields, cutoff=0.75)
+
+
 @dataclass
 class _Reader:
     spec: SpecFile
     faults: list[Diagnostic]
     names: TypeAdapter[str] = field(default_factory=lambda: TypeAdapter(model.Name))
+    variant_count: int = 0
+    sources: dict[Path, None] = field(default_factory=dict)
 
     def fault(self, path: KeyPath, message: str) -> None:
-        self.faults.append(Diagnostic(self.spec.location(*path), message))
+        add_fault(self.faults, Diagnostic(self.spec.location(*path), message))
 
     def validate(self, section: type[_Model], data: Any, at: KeyPath) -> _Model | list[ErrorDetails]:
         try:
             return section.model_validate(data)
         except ValidationError as error:
-            for details in error.errors():
+            for details in (errors := error.errors(include_url=False)):
                 path = (*at, *details["loc"])
                 self.fault(path, _explain(path, details))
-            return error.errors()
+            return errors
 
     def read_settings(self, document: dict[str, Any]) -> None:
         settings = self.validate(model.Settings, document, ())
@@ -140,9 +168,11 @@ class _Reader:
             sound = {key: value for key, value in document.items() if key not in faulty}
             settings = model.Settings.model_validate({"name": "unnamed"} | sound)
         self.spec.settings = settings
+        if warning := bundle_name_warning(settings.name):
+            self.faults.append(Diagnostic(self.spec.location("name"), warning, "warning"))
         for index, folder in enumerate(settings.include):
             self.spec.include.append(self.resolve(folder))
-            if not self.spec.include[-1].is_dir():
+            if not os.path.isdir(self.spec.include[-1]):  # noqa: PTH112 (Path's raises on a name too long)
                 self.fault(("include", index), f"there is no folder '{folder}'; paths are relative to the spec")
 
     def read_kernel(self, name: str, data: Any) -> None:
@@ -155,15 +185,22 @@ class _Reader:
         if not isinstance(data, dict) or not isinstance(data.get("source"), str):
             return
         source = self.resolve(data["source"])
-        if not source.is_file():
-            siblings = sorted(path.name for path in source.parent.glob("*.slang"))
+        if not os.path.isfile(source):  # noqa: PTH113
+            has_folder = os.path.isdir(source.parent)  # noqa: PTH112
+            siblings = sorted(path.name for path in source.parent.glob("*.slang")) if has_folder else []
             fix = suggest(source.name, siblings) if siblings else "paths are relative to the spec"
             self.fault((*at, "source"), f"kernel '{name}': there is no file '{data['source']}'; {fix}")
             return
-        if source not in self.spec.sources:
-            self.spec.sources.append(source)
+        self.sources[source] = None
         if not isinstance(entry, list):
-            self.spec.kernels.append(KernelSpec(name, source, entry, self.spec))
+            self.add_kernel(KernelSpec(name, source, entry, self.spec))
+
+    def add_kernel(self, kernel: KernelSpec) -> None:
+        self.variant_count += min(math.prod(kernel.list_sizes.values()), MAX_VARIANTS)
+        if self.variant_count > MAX_BUNDLE_VARIANTS:
+            message = f"with it the spec passes {MAX_BUNDLE_VARIANTS:,} variants; split it into several bundles"
+            raise BuildError([kernel.error(message)])
+        self.spec.kernels.append(kernel)
 
     def resolve(self, path: str) -> Path:
         # A spec written on Windows builds everywhere.
@@ -171,12 +208,19 @@ class _Reader:
 
 
 def _keys_at(path: KeyPath) -> list[str]:
-    if path[-2:-1] == ("targets",):
-        return list(model.Targets.model_fields)
-    if path[-3:-2] == ("targets",):
-        return list(model.PtxOptions.model_fields) if path[-2] == "ptx" else []
-    by_depth: dict[int, type[BaseModel]] = {1: model.Spec, 3: model.Kernel, 4: model.Sizes}
-    return list(by_depth.get(len(path), model.Argument).model_fields)
+    """Those that could stand where the last of the path does."""
+
+    def section_in(annotation: Any) -> Any:
+        is_section = isinstance(annotation, type) and issubclass(annotation, BaseModel)
+        return annotation if is_section else next(filter(None, map(section_in, get_args(annotation))), None)
+
+    section, steps = model.Spec, iter(path[:-1])
+    for step in steps:
+        annotation = section.model_fields[str(step)].annotation
+        if get_origin(annotation) is dict:
+            next(steps)  # the user's own name
+        section = section_in(annotation)
+    return list(section.model_fields)
 
 
 def _explain(path: KeyPath, details: ErrorDetails) -> str:

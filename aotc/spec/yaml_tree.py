@@ -3,7 +3,8 @@
 Scalars stay as written, so `on` and `1e-6` keep their spelling; the model gives them their types.
 """
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass
+from itertools import pairwise
 from typing import Any
 
 import yaml
@@ -11,18 +12,29 @@ import yaml
 from aotc.diagnostics import BuildError, Diagnostic, Location, error_at
 
 MAX_DEPTH = 32
-MAX_NODES = 1_000_000  # with aliases expanded
+MAX_NODES = 500_000  # with aliases expanded
+MAX_FAULTS = 100
+MAX_TEXT = 4096  # characters of one key or value
+
+_MERGE = "<<"
 
 KeyPath = tuple[str | int, ...]
 
 
-@dataclass
+@dataclass(slots=True)
 class Node:
     line: int
     value: "str | list[Node] | dict[str, Node] | None"
-    key_lines: dict[str, int] = field(default_factory=dict)
+    key_lines: dict[str, int] | None = None
     weight: int = 1  # nodes at and below this one
     height: int = 1
+    is_aliased: bool = False
+
+    @property
+    def lends_values(self) -> bool:
+        """Whether an alias names it, or something inside it."""
+        children = self.value.values() if isinstance(self.value, dict) else self.value
+        return self.is_aliased or (not isinstance(children, str) and any(each.lends_values for each in children or ()))
 
     def plain(self) -> Any:
         if isinstance(self.value, dict):
@@ -35,12 +47,19 @@ class Node:
         """The line of as much of `path` as exists."""
         node, line = self, self.line
         for key in path:
-            if isinstance(node.value, dict) and isinstance(key, str) and key in node.value:
+            if isinstance(node.value, dict) and node.key_lines and isinstance(key, str) and key in node.value:
                 node, line = node.value[key], node.key_lines[key]
             elif isinstance(node.value, list) and isinstance(key, int) and key < len(node.value):
                 node = node.value[key]
                 line = node.line
         return line
+
+
+def add_fault(faults: list[Diagnostic], fault: Diagnostic) -> None:
+    """Gives up on a file that is all faults."""
+    if len(faults) >= MAX_FAULTS:
+        raise BuildError([*faults, Diagnostic(fault.location, f"more than {MAX_FAULTS} errors; the rest was not read")])
+    faults.append(fault)
 
 
 def read_tree(content: bytes, file: str) -> tuple[Node, list[Diagnostic]]:
@@ -68,6 +87,7 @@ class _Reader:
         self.file = file
         self.anchors: dict[str, Node] = {}
         self.faults: list[Diagnostic] = []
+        self.count = 0  # of nodes so far, with aliases expanded
 
     def refuse(self, line: int, message: str) -> BuildError:
         return error_at(Location(self.file, line), message)
@@ -79,49 +99,76 @@ class _Reader:
             raise self.refuse(roots[1].line, "a second YAML document starts here; a spec is one document")
         return roots[0] if roots else Node(1, None)
 
-    def node(self, event: Any, depth: int) -> Node:
-        line = event.start_mark.line + 1
+    def grow(self, line: int, count: int, depth: int) -> None:
+        self.count += count
         if depth > MAX_DEPTH:
             raise self.refuse(line, f"the spec nests more than {MAX_DEPTH} levels deep")
+        if self.count > MAX_NODES:
+            raise self.refuse(line, f"with aliases expanded, the spec passes {MAX_NODES:,} keys and values")
+
+    def node(self, event: Any, depth: int, is_key: bool = False) -> Node:
+        line, before = event.start_mark.line + 1, self.count
         if isinstance(event, yaml.AliasEvent):
-            if event.anchor not in self.anchors:
-                raise self.refuse(line, f"the alias '*{event.anchor}' has no finished anchor above it")
-            return self.anchors[event.anchor]
+            if not (node := self.anchors.get(event.anchor)):
+                raise self.refuse(line, f"the alias '*{event.anchor[:80]}' has no finished anchor above it")
+            self.grow(line, node.weight, depth + node.height - 1)
+            node.is_aliased = True
+            return node
+        self.grow(line, 1, depth)
+        if event.tag and event.tag.removeprefix("tag:yaml.org,2002:") not in (
+            "str",
+            "int",
+            "float",
+            "bool",
+            "seq",
+            "map",
+        ):
+            raise self.refuse(line, f"a spec has no tag '{event.tag[:80]}'; put a value that starts with '!' in quotes")
         if isinstance(event, yaml.ScalarEvent):
-            is_null = not event.style and event.value in ("", "~", "null")
+            if len(event.value) > MAX_TEXT:
+                raise self.refuse(line, f"a key or value may be up to {MAX_TEXT:,} characters long")
+            is_null = not event.style and event.value in (("",) if is_key else ("", "~", "null"))
             node = Node(line, None if is_null else event.value)
         else:
-            children = []
+            is_mapping = isinstance(event, yaml.MappingStartEvent)
+            children: list[Node] = []
             while not isinstance(child := next(self.events), yaml.CollectionEndEvent):
-                children.append(self.node(child, depth + 1))
-            node = Node(line, children) if isinstance(event, yaml.SequenceStartEvent) else self.mapping(line, children)
-            node.weight += sum(child.weight for child in children)
+                children.append(self.node(child, depth + 1, is_mapping and len(children) % 2 == 0))
+            if event.flow_style:
+                self.refuse_split_values(children)
+            node = self.mapping(line, children) if is_mapping else Node(line, children)
+            node.weight = self.count - before
             node.height += max((child.height for child in children), default=0)
-            if node.weight > MAX_NODES or node.height > MAX_DEPTH:
-                raise self.refuse(
-                    line, f"with aliases expanded, the spec passes {MAX_NODES:,} values or {MAX_DEPTH} levels"
-                )
         if event.anchor:
             self.anchors[event.anchor] = node
         return node
 
+    def refuse_split_values(self, children: list[Node]) -> None:
+        """Between brackets, YAML ends a value at the comma of ceil_div(N, 64) or of vector<float, 2>."""
+        for (line, first), (_, second) in pairwise((each.line, each.value) for each in children):
+            for opening, closing in ("()", "<>") if isinstance(first, str) and isinstance(second, str) else ():
+                if first != _MERGE and first.count(opening) > first.count(closing) and closing in second:
+                    raise self.refuse(line, f"the comma cuts '{first}, {second}' in two; put the value in quotes")
+
     def mapping(self, line: int, children: list[Node]) -> Node:
+        """Merged keys take the place of their `<<`, as the order of template arguments and variants counts."""
         entries: dict[str, Node] = {}
         lines: dict[str, int] = {}
-        bases: list[Node] = []
+        own: set[str] = set()
         for key, value in zip(children[::2], children[1::2], strict=True):
             if not isinstance(key.value, str):
                 raise self.refuse(key.line, "a key must be a name; put it in quotes if it is one")
-            if key.value == "<<":
-                bases += value.value if isinstance(value.value, list) else [value]
-            elif key.value in entries:
+            if key.value == _MERGE:
+                for base in value.value if isinstance(value.value, list) else [value]:
+                    if not isinstance(base.value, dict):
+                        raise self.refuse(key.line, "`<<` merges mappings only")
+                    for name, inner in base.value.items():
+                        entries.setdefault(name, inner)
+                        lines.setdefault(name, base.line_of((name,)))
+            elif key.value in own:
                 message = f"'{key.value}' is already set on line {lines[key.value]}; remove or rename one of them"
-                self.faults.append(Diagnostic(Location(self.file, key.line), message))
+                add_fault(self.faults, Diagnostic(Location(self.file, key.line), message))
             else:
+                own.add(key.value)
                 entries[key.value], lines[key.value] = value, key.line
-        for base in bases:
-            if not isinstance(base.value, dict):
-                raise self.refuse(base.line, "`<<` merges mappings only")
-            entries |= {name: value for name, value in base.value.items() if name not in entries}
-            lines = base.key_lines | lines
         return Node(line, entries, lines)
