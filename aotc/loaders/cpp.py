@@ -1,14 +1,14 @@
 """<name>.hpp, <name>.cpp and CMakeLists.txt"""
 
 import hashlib
-import json
 import math
 import re
+import zlib
 from array import array
 from dataclasses import dataclass, field
 
 from aotc import manifest
-from aotc.loaders.names import is_cpp_reserved, usable_names
+from aotc.loaders.names import cpp_namespace, is_cpp_reserved, may_be_macro, usable_names
 from aotc.resources import render
 from aotc.slang_types import SCALARS, round_up
 
@@ -36,6 +36,8 @@ class _Method:
     name: str
     template: list[str]
     overloads: list[_Overload]
+    comment: list[str]
+    names: list[str]  # of the parameters, template ones too
 
 
 def _nested(element: str, dims: tuple[int, ...]) -> str:
@@ -56,7 +58,7 @@ def _template_options(kernel: manifest.Kernel) -> list[manifest.Option]:
 
 class _Cpp:
     def __init__(self, bundle: manifest.Manifest) -> None:
-        self._namespace = bundle.name
+        self.namespace = cpp_namespace(bundle.name)
         self.types = usable_names((each.name for each in bundle.types), is_cpp_reserved, _NAMESPACE_NAMES)
         self.fields = {
             each.name: usable_names((field.name for field in each.fields), is_cpp_reserved) for each in bundle.types
@@ -74,8 +76,13 @@ class _Cpp:
         cases = usable_names(words.values(), is_cpp_reserved)
         self.cases = {value: cases[word] for value, word in words.items()}
 
+    def possible_macros(self, methods: list[_Method]) -> list[str]:
+        tables = (self.types, self._kernels, self.cases, *self.fields.values())
+        names = {name for table in tables for name in table.values()}
+        return sorted(filter(may_be_macro, names.union([self.namespace], *(each.names for each in methods))))
+
     def type(self, dtype: str, dims: tuple[int, ...] = ()) -> str:
-        return _nested(_SCALARS.get(dtype) or f"::{self._namespace}::{self.types[dtype]}", dims)
+        return _nested(_SCALARS.get(dtype) or f"::{self.namespace}::{self.types[dtype]}", dims)
 
     def _bare_type(self, parameter: manifest.Parameter) -> str:
         rank, const = parameter.rank + len(parameter.inner), "const " * (parameter.access == "read")
@@ -141,15 +148,16 @@ class _Cpp:
         return reaching(end, struct.size, max(struct.align, *fields.values())), fields
 
     def _constant(self, value: int | str) -> str:
-        return str(value) if isinstance(value, int) else f"::{self._namespace}::Option::{self.cases[value]}"
+        return str(value) if isinstance(value, int) else f"::{self.namespace}::Option::{self.cases[value]}"
 
     def method(self, kernel: manifest.Kernel) -> _Method:
         name = self._kernels[kernel.name]
+        in_scope = ["module_", "features"]
         names = usable_names(
-            (each.name for variant in kernel.variants for each in variant.parameters), is_cpp_reserved, ["module_"]
+            (each.name for variant in kernel.variants for each in variant.parameters), is_cpp_reserved, in_scope
         )
         options = _template_options(kernel)
-        keys = usable_names((option.name for option in options), is_cpp_reserved, [name, "module_", *names.values()])
+        keys = usable_names((option.name for option in options), is_cpp_reserved, [name, *in_scope, *names.values()])
         overloads: dict[str, _Overload] = {}
         for index, variant in enumerate(kernel.variants):
             parameters = ", ".join(f"{self._parameter_type(each)} {names[each.name]}" for each in variant.parameters)
@@ -161,34 +169,61 @@ class _Cpp:
                 index
             )
         template = [f"auto {keys[each.name]}" + ("" if each.required else f" = {each.values[0]}") for each in options]
-        return _Method(name, template, list(overloads.values()))
+        return _Method(
+            name, template, list(overloads.values()), _comment(kernel.doc), [*names.values(), *keys.values()]
+        )
+
+
+def _comment(text: str | None) -> list[str]:
+    """A line that ended in a backslash, or in its trigraph, would swallow the next."""
+    return [re.sub(r"(\\|\?\?/)$", r"\1 ///", f"/// {line}".rstrip()) for line in (text or "").splitlines()]
 
 
 def _string(text: str) -> str:
-    return json.dumps(text).replace("?", "\\?")
+    """Of UTF-8 whatever the compiler's own character set is, and with no trigraph."""
+    escaped = re.sub(rb'["\\?]', rb"\\\g<0>", text.encode())
+    return '"' + re.sub(rb"[^ -~]", lambda byte: b"\\%03o" % byte[0][0], escaped).decode() + '"'
 
 
-def _initialiser(content: bytes) -> str:
-    """Whole words, which SPIR-V must be aligned to. Text such as PTX ends in at least one zero byte."""
-    words = list(map(hex, array("I", content + b"\0" * (-len(content) % 4 or 4))))
-    return ",\n    ".join(", ".join(words[at : at + 10]) for at in range(0, len(words), 10))
+@dataclass
+class _Blob:
+    """Whole words, which SPIR-V must be aligned to, with at least one zero byte after the code."""
+
+    name: str
+    content: bytes
+
+    @property
+    def word_count(self) -> int:
+        return len(self.content) // 4 + 1
+
+    @property
+    def initialiser(self) -> str:
+        words = list(map(hex, array("I", self.content.ljust(4 * self.word_count, b"\0"))))
+        return ",\n    ".join(", ".join(words[at : at + 10]) for at in range(0, len(words), 10))
+
+    @property
+    def place(self) -> str:
+        return f"{self.name}, {len(self.content)}"
+
+    @property
+    def checksum(self) -> str:
+        return hex(zlib.crc32(self.content + b"\0"))
 
 
 def render_tables(bundle: manifest.Manifest, code: dict[str, bytes]) -> str:
     """The definition of `kernels`, an array of aotc::tables::Kernel, with all that it points to."""
-    blobs = {
-        file: (f"code_{index}", len(content), _initialiser(content))
-        for index, (file, content) in enumerate(code.items())
-    }
+    blobs = {file: _Blob(f"code_{index}", content) for index, (file, content) in enumerate(code.items())}
     return render("tables.cpp", bundle=bundle, blobs=blobs, cpp=_Cpp(bundle), string=_string)
 
 
 def cpp_loader(bundle: manifest.Manifest, code: dict[str, bytes]) -> dict[str, str]:
     # A header and a source from builds with different interfaces fail to link, where they would misread arguments.
     interface = bundle.model_dump_json(exclude={"kernels": {"__all__": {"variants": {"__all__": {"programs"}}}}})
+    cpp = _Cpp(bundle)
     values = {
         "bundle": bundle,
-        "cpp": _Cpp(bundle),
+        "cpp": cpp,
+        "methods": [cpp.method(kernel) for kernel in bundle.kernels],
         "stamp": hashlib.sha256(interface.encode()).hexdigest()[:12],
         "string": _string,
     }

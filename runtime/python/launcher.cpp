@@ -203,7 +203,7 @@ class Launcher {
     const tables::Variant& variant = table_.kernel.variants[index];
     nb::list objects;
     for (size_t i = 0; i < variant.arguments.size(); ++i) objects.append(nb::handle(call.objects[i]));
-    if ((call.has_torch = nb::cast<bool>(helper("_torch", "is_among")(objects)))) return;
+    if ((call.has_torch = nb::cast<bool>(helper("_host_arrays", "has_torch")(objects)))) return;
     if (call.host_arrays) call.kept.push_back(call.host_arrays);
     call.host_arrays = helper("_host_arrays", "HostArrays")(device_, name_, records_[index].attr("arguments"), objects);
     for (auto [position, tensor] : nb::cast<nb::dict>(call.host_arrays.attr("tensors")))
@@ -256,8 +256,8 @@ void bind_launcher(nb::module_& module) {
   nb::class_<Launcher>(module, "Launcher")
       .def(nb::init<nb::object, nb::object, nb::object, nb::handle, nb::object>())
       .def("__call__", &Launcher::call)
-      .def("is_supported",
-           [](const Launcher& launcher) { return launcher.module().check_support(launcher.name()).ok(); })
+      .def("refusal",
+           [](const Launcher& launcher) { return launcher.module().check_support(launcher.name()).message(); })
       .def("prepare",
            [](const Launcher& launcher) { check(without_gil([&] { return launcher.module().prepare(); })); });
 }

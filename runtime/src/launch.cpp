@@ -4,6 +4,7 @@
 
 #include "arguments.hpp"
 #include "checked.hpp"
+#include "checksum.hpp"
 #include "formula.hpp"
 #include "message.hpp"
 #include "parameters.hpp"
@@ -142,6 +143,7 @@ Status launch_map(DeviceState& device, const tables::Variant& variant, Pipeline*
 
 Status prepare(DeviceState& device, const tables::Variant& variant, Pipeline*& pipeline) {
   if (pipeline) return {};
+  AOTC_TRY(check_intact(variant.programs[int(device.backend->info().target)]));
   AOTC_TRY(check_requirements(device, variant));
   AOTC_ASSIGN(created, device.backend->create_pipeline(variant.programs[int(device.backend->info().target)]));
   pipeline = created;

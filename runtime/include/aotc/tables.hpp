@@ -88,6 +88,7 @@ struct CudaImage {
   bool is_cubin;
   const void* code;
   size_t code_size;
+  uint32_t checksum = 0;  // as in Program
 };
 
 // One compiled form of a variant. The parameter block starts with a (first group, thread count)
@@ -103,6 +104,7 @@ struct Program {
   Features features = 0;
   int64_t shared_memory = 0;
   Span<CudaImage> images;  // oldest architecture first; `code` is the first
+  uint32_t checksum = 0;   // the CRC-32 of embedded code and the zero byte after it; 0 if the loader has checked it
 };
 
 enum class Launch : uint8_t { grid, groups, map };

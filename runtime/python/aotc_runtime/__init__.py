@@ -3,7 +3,8 @@
 from aotc_runtime._core import Fence, Tensor, Texture, TextureTensor
 from aotc_runtime._device import Device
 from aotc_runtime._errors import Code, Error
-from aotc_runtime._kernels import Kernels, TensorLike, ValueLike
+from aotc_runtime._hints import Mapped, StructLike, TensorLike, ValuesLike
+from aotc_runtime._kernels import Kernels
 
 __all__ = [
     "Code",
@@ -11,9 +12,11 @@ __all__ = [
     "Error",
     "Fence",
     "Kernels",
+    "Mapped",
+    "StructLike",
     "Tensor",
     "TensorLike",
     "Texture",
     "TextureTensor",
-    "ValueLike",
+    "ValuesLike",
 ]

@@ -1,8 +1,8 @@
 """Arrays passed straight to a kernel: copied in, and copied back where the kernel writes them."""
 
 import ctypes
+import sys
 from collections.abc import Sequence
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -18,13 +18,15 @@ from aotc_runtime.tables import Argument
 _KINDS: dict[str, type] = {"tensor": Tensor, "buffer": Tensor, "texture": Texture, "texture_tensor": TextureTensor}
 
 
-@dataclass
-class _Array:
-    position: int
-    array: NDArray[Any]
-    is_output: bool
+def has_torch(objects: Sequence[object]) -> bool:
+    """Then the call is for aotc_runtime._torch."""
+    torch = sys.modules.get("torch")
+    return torch is not None and any(isinstance(each, torch.Tensor) for each in objects)
 
-    def __post_init__(self) -> None:
+
+class _Array:
+    def __init__(self, position: int, array: NDArray[Any], is_output: bool) -> None:
+        self.position, self.array, self.is_output = position, array, is_output
         self.address: int = self.array.__array_interface__["data"][0]
         reaches = [(size - 1) * stride for size, stride in zip(self.array.shape, self.array.strides)]
         self.begin = self.address + sum(reach for reach in reaches if reach < 0)

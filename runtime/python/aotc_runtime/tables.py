@@ -1,6 +1,6 @@
 """The records that generated loaders are written in. They mirror aotc/tables.hpp."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -75,9 +75,6 @@ class Variant(NamedTuple):
     steps_per_thread: int = 1
     faults: Sequence[str] = ()
     is_one_layout: bool = False
-
-
-Tables = Mapping[str, Callable[[], Sequence[Variant]]]
 
 
 def require_format(bundle: str, version: int) -> None:
