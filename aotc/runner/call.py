@@ -1,0 +1,186 @@
+"""From NAME=VALUE pairs to a call of the Python loader."""
+
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
+from functools import partial
+from types import SimpleNamespace
+from typing import Any
+
+import aotc_runtime as rt
+import numpy as np
+
+from aotc import manifest
+from aotc.diagnostics import Refusal, suggest
+from aotc.runner.bundle import Bundle
+from aotc.runner.devices import TARGETS
+from aotc.runner.inputs import Input, Resource
+from aotc.runner.shapes import infer_shapes
+from aotc.runner.values import Fill, Literal, Value, file_named, parse_value
+from aotc.slang_types import SCALARS
+
+
+@contextmanager
+def _about(name: str) -> Iterator[None]:
+    try:
+        yield
+    except (Refusal, rt.Error) as error:
+        raise Refusal(f"argument '{name}': {str(error).removeprefix('copy_from: ')}") from None
+
+
+def describe(argument: manifest.Argument) -> str:
+    element = argument.dtype + "".join(f"[{size}]" for size in argument.inner)
+    if argument.kind == "value":
+        return element
+    rank = f"{argument.rank}D " * (argument.ranks == "fixed")
+    return f"a {rank}{argument.kind.replace('_', ' ')} of {argument.format or element}"
+
+
+def _is_made_by_default(argument: manifest.Argument) -> bool:
+    """What the kernel writes, unless it is a mapped `inout`, whose values are the input."""
+    is_input = argument.access == "read" or (argument.ranks == "mapped" and argument.access == "read_write")
+    return not is_input and not argument.refusal and argument.need != "faults"
+
+
+class Call:
+    def __init__(self, bundle: Bundle, kernel: manifest.Kernel, device: rt.Device, texts: Mapping[str, str]) -> None:
+        self._bundle, self._kernel, self._device = bundle, kernel, device
+        options = {each.name for each in kernel.options}
+        values = self._parse({name: text for name, text in texts.items() if name not in options})
+        self.variant = self._choose({name: text for name, text in texts.items() if name in options}, values)
+        self._made = self._make(values)
+        self.outputs: dict[str, Resource] = {
+            argument.name: self._made[index]
+            for index, argument in enumerate(self.variant.arguments)
+            if argument.access != "read" and index in self._made
+        }
+
+    def _parse(self, texts: Mapping[str, str]) -> dict[str, Value]:
+        """A plain struct may be given by its fields, as `body.mass=1`."""
+        arguments = {
+            each.name: each for variant in self._kernel.variants for each in variant.arguments if each.need != "faults"
+        }
+        values: dict[str, Value] = {}
+        for name, text in texts.items():
+            holder = next((each for each in arguments if name.startswith(f"{each}.")), None)
+            is_field = holder and arguments[holder].kind == "value" and arguments[holder].dtype not in SCALARS
+            if name not in arguments and (not is_field or holder in texts):
+                known = [*arguments, *(each.name for each in self._kernel.options)]
+                raise Refusal(f"'{self._kernel.name}' has no argument '{name}'; {suggest(name, known)}")
+            with _about(name):
+                if (
+                    (path := file_named(text))
+                    and not path.exists()
+                    and name in arguments
+                    and arguments[name].access != "read"
+                ):
+                    raise Refusal(f"there is no file {path}; to save the result there, write -o {name}={path}")
+                value = parse_value(text)
+                if name in arguments:
+                    values[name] = value
+                    continue
+                assert holder
+                whole = values.setdefault(holder, Literal({}))
+                *steps, last = name.removeprefix(f"{holder}.").split(".")
+                fields = whole.value if isinstance(whole, Literal) else None
+                for step in steps:
+                    fields = fields.setdefault(step, {}) if isinstance(fields, dict) else None
+                if not isinstance(fields, dict) or last in fields:
+                    raise Refusal("it is given both whole and by its fields")
+                fields[last] = value.value if isinstance(value, Literal) else value
+        return values
+
+    def _choose(self, options: Mapping[str, str], values: Mapping[str, Value]) -> manifest.Variant:
+        """The first that has the options and best suits the files."""
+        target = TARGETS[self._device.backend]
+        built = [each for each in self._kernel.variants if not each.is_one_layout or target in each.programs]
+        wanted = {name: {"true": "1", "false": "0"}.get(text, text) for name, text in options.items()}
+        variants = [each for each in built if all(str(each.options[name]) == wanted[name] for name in wanted)]
+        if not variants:
+            asked, labels = manifest.label_of(dict(options)), "; ".join(each.label for each in built)
+            raise Refusal(f"'{self._kernel.name}' was not built with {asked}. Built: {labels}")
+        for option in self._kernel.options:
+            choices = list(dict.fromkeys(str(each.options[option.name]) for each in variants))
+            if option.required and len(choices) > 1:
+                raise Refusal(f"'{self._kernel.name}' needs {option.name}=, which is one of {', '.join(choices)}")
+
+        def misfits(variant: manifest.Variant) -> list[int]:
+            scores = [self._misfit(each, values.get(each.name)) for each in variant.arguments]
+            return sorted(scores, reverse=True)
+
+        return min(variants, key=misfits)
+
+    def _misfit(self, argument: manifest.Argument, value: Value | None) -> int:
+        """0 as it is, 1 converted to the same kind, 2 to another, and 3 not at all."""
+        if isinstance(value, Literal):
+            return 3 * ("." in str(value.value) and self._dtype(argument).kind in "biu")
+        if not isinstance(value, np.ndarray) or argument.kind == "texture":
+            return 0
+        dtype, inner = self._dtype(argument), argument.inner
+        if value.shape[value.ndim - len(inner) :] != inner or (value.dtype.kind == "f" and dtype.kind in "biu"):
+            return 3
+        if dtype.names and value.dtype.names:
+            return 3 * (dtype.names != value.dtype.names) or int(dtype != value.dtype)
+        return (value.dtype != dtype) + (value.dtype.kind != dtype.kind)
+
+    def _dtype(self, argument: manifest.Argument) -> np.dtype[Any]:
+        name = argument.dtype
+        return np.dtype(name if name in SCALARS else getattr(self._bundle.module, self._bundle.python.types[name]))
+
+    def _make(self, values: Mapping[str, Value]) -> dict[int, Any]:
+        """By the argument's index."""
+        arguments = self.variant.arguments
+        given = {
+            index: values.get(each.name, Fill())
+            for index, each in enumerate(arguments)
+            if each.name in values or _is_made_by_default(each)
+        }
+        missing = [
+            f"{each.name} ({describe(each)})"
+            for index, each in enumerate(arguments)
+            if index not in given and each.need == "required"
+        ]
+        if missing:
+            raise Refusal(f"'{self._kernel.name}' needs {', '.join(missing)}; give each as NAME=VALUE")
+        inputs = [Input(self._device, each, self._dtype(each)) for each in arguments]
+        made: dict[int, Any] = {}
+        for index, value in given.items():
+            if not isinstance(value, Fill) or value.shape is not None or arguments[index].kind == "value":
+                with _about(arguments[index].name):
+                    made[index] = inputs[index].make(value)
+        shapes = infer_shapes(
+            self.variant,
+            {index: inputs[index].shape_of(each) for index, each in made.items() if isinstance(each, Resource)},
+            {index: each for index, each in made.items() if isinstance(each, int)},
+        )
+        for index, value in given.items():
+            if index in made or not isinstance(value, Fill):
+                continue
+            with _about(name := arguments[index].name):
+                if index not in shapes:
+                    example = ",".join(["64"] * max(arguments[index].rank, 1))
+                    raise Refusal(f"the spec does not give its shape; state one, as in {name}={value.kind}:{example}")
+                made[index] = inputs[index].make(Fill(value.kind, shapes[index]))
+        return made
+
+    def launcher(self) -> Callable[[], object]:
+        python, arguments = self._bundle.python, self.variant.arguments
+        leaves = {(each.path, each.part == "gradient"): self._made.get(index) for index, each in enumerate(arguments)}
+
+        def assemble(parameter: manifest.Parameter, path: tuple[str | int, ...], dims: tuple[int, ...]) -> Any:
+            if dims:
+                return [assemble(parameter, (*path, at), dims[1:]) for at in range(dims[0])]
+            if parameter.kind == "group":
+                [group] = (each for each in self._bundle.manifest.groups if each.name == parameter.dtype)
+                names = python.fields[group.name]
+                return SimpleNamespace(
+                    **{names[each.name]: assemble(each, (*path, each.name), each.array) for each in group.fields}
+                )
+            primal, gradient = leaves[path, False], leaves.get((path, True))
+            return primal if gradient is None else (primal, gradient)
+
+        method = python.method(self._kernel)
+        return partial(
+            getattr(self._bundle.load(self._device), method.name),
+            *(assemble(each, (each.name,), each.array) for each in self.variant.parameters),
+            **{keyword: self.variant.options[name] for keyword, name in zip(method.keywords, method.options)},
+        )

@@ -1,0 +1,1 @@
+"""`aotc init`: a first project, and specs drafted from Slang sources."""
