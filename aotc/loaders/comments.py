@@ -6,6 +6,7 @@ from functools import lru_cache
 from pathlib import Path
 
 from aotc.diagnostics import Location
+from aotc.files import read_file, source_text
 from aotc.slang.text import code_only
 
 _STRING_OR_COMMENT = re.compile(r'"(?:[^"\\\n]|\\.)*"|(//[^\n]*|/\*.*?\*/)', re.DOTALL)
@@ -13,6 +14,11 @@ _ENDS_DECLARATION = re.compile(r"[;{}]|^\s*#")
 _RULE = re.compile(r"([-=*/_#~+])\1{3,}")
 # Control characters, line separators, and the marks that reorder text, which compilers warn of.
 _UNSEEN = re.compile("[\x00-\x09\x0b-\x1f\x7f-\x9f\u061c\u200e\u200f\u2028-\u202e\u2066-\u2069\ufeff]")
+
+
+def read_source(path: Path) -> str:
+    """Empty unless it is a file of text."""
+    return (source_text(read_file(path)[1] or b"") or "").encode("latin-1").decode(errors="replace")
 
 
 def comment_above(function: Location) -> str | None:
@@ -38,7 +44,7 @@ def comment_above(function: Location) -> str | None:
 @lru_cache(maxsize=64)
 def _read(path: Path, *version: int) -> tuple[list[str], dict[int, tuple[int, str]]]:
     """The lines of code; and by its last line, the first line and the text of each comment that starts a line."""
-    source = path.read_text(encoding="utf-8-sig", errors="replace")
+    source = read_source(path)
     comments, line, at = {}, 0, 0
     for found in _STRING_OR_COMMENT.finditer(source):
         line, at = line + source.count("\n", at, found.start()), found.start()

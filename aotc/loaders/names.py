@@ -24,7 +24,7 @@ _CPP_RESERVED = re.compile("|".join(f"{_C_AND_CPP_KEYWORDS} {_STANDARD_MACROS}".
 # Macros of windows.h, Xlib and the C library that only some callers have. Most others are in capitals.
 _PLATFORM_MACROS = re.compile(
     r"min|max|near|far|small|interface|pascal|cdecl|hyper|None|Bool|True|False|Always|Success|Above|Below|Complex|"
-    r"Convex|major|minor|makedev|complex|imaginary|noreturn|I|hto[bl]e\d+|[bl]e\d+toh|(sched|si|sa|st|pthread)_\w+|"
+    r"Convex|major|minor|makedev|complex|imaginary|noreturn|I|hto[bl]e\d+|[bl]e\d+toh|(sched|si|sigev|sa|st|pthread)_\w+|"
     r"strn?dupa|issubnormal|[A-Z][A-Z\d]*_\w+|[A-Z][A-Z\d]+"
 )
 

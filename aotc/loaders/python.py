@@ -1,6 +1,7 @@
 """<name>.py, its types in <name>.pyi, and a file for each kernel.
 
-Python compiles all of a module that it imports. So the module holds no method, and a kernel's file is read on first use.
+Python compiles all of a module that it imports. So the module holds no method, and a kernel's file is read on
+first use.
 """
 
 import hashlib
@@ -63,7 +64,8 @@ class PythonInterface:
         members = {name for names in (self.kernels, *self.fields.values()) for name in names.values()}
         hidden = [name for name in (*_BUILTINS, *(self.types[name] for name in self._groups)) if name in members]
         spare = usable_names(hidden, is_python_reserved, [*members, *self.types.values(), *_MODULE_NAMES])
-        self.aliases = {name: spare[name] for name in hidden}
+        self.aliases = {name: spare[name] for name in hidden if name != "tuple"}
+        self._tuple = "_typing.Tuple" if "tuple" in hidden else "tuple"
 
     def dtype(self, name: str) -> str:
         return repr(name) if name in SCALARS else self.types[name]
@@ -97,7 +99,7 @@ class PythonInterface:
             hint = _RESOURCE_HINTS[parameter.kind]
         if parameter.gradient:
             halves = f"{hint}{' | None' * parameter.is_result}, {self.hint(parameter.gradient)} | None"
-            hint = f"{hint} | {self._type('tuple')}[{halves}]"
+            hint = f"{hint} | {self._tuple}[{halves}]"
         return "_typing.Sequence[" * len(parameter.array) + hint + "]" * len(parameter.array)
 
     def method(self, kernel: manifest.Kernel) -> Method:
@@ -121,7 +123,7 @@ class PythonInterface:
             {keywords[each.name]: _choices(each) + ("" if each.required else " | None = None") for each in options},
             [option.name for option in options],
             [f"_t.groups({names[name]})" if name in groups else names[name] for name in hints],
-            ["None", "_rt.Tensor", f"{self._type('tuple')}[_rt.Tensor, _rt.Tensor]"][result_count],
+            ["None", "_rt.Tensor", f"{self._tuple}[_rt.Tensor, _rt.Tensor]"][result_count],
             {name: position for position, name in enumerate(hints)},
             _docstring(kernel.doc) if kernel.doc else None,
         )

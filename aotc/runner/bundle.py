@@ -6,9 +6,9 @@ from types import ModuleType
 
 import aotc_runtime as rt
 
-from aotc.bundle.publish import sha256
 from aotc.bundle.read import manifest_path, read_manifest
 from aotc.diagnostics import Refusal
+from aotc.files import sha256
 from aotc.loaders.python import PythonInterface
 
 

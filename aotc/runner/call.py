@@ -1,8 +1,9 @@
 """From NAME=VALUE pairs to a call of the Python loader."""
 
+import os
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
-from functools import partial
+from functools import partial, reduce
 from types import SimpleNamespace
 from typing import Any
 
@@ -27,7 +28,7 @@ def _about(name: str) -> Iterator[None]:
         raise Refusal(f"argument '{name}': {str(error).removeprefix('copy_from: ')}") from None
 
 
-def describe(argument: manifest.Argument) -> str:
+def _describe(argument: manifest.Argument) -> str:
     element = argument.dtype + "".join(f"[{size}]" for size in argument.inner)
     if argument.kind == "value":
         return element
@@ -55,39 +56,29 @@ class Call:
         }
 
     def _parse(self, texts: Mapping[str, str]) -> dict[str, Value]:
-        """A plain struct may be given by its fields, as `body.mass=1`."""
-        arguments = {
-            each.name: each for variant in self._kernel.variants for each in variant.arguments if each.need != "faults"
-        }
+        variants = self._kernel.variants
+        arguments = {each.name: each for variant in variants for each in variant.arguments if each.need != "faults"}
+        structs = [name for name, each in arguments.items() if each.kind == "value" and each.dtype not in SCALARS]
         values: dict[str, Value] = {}
+        fields: dict[str, dict[str, Any]] = {}  # of structs that are given as `body.mass=1`
         for name, text in texts.items():
-            holder = next((each for each in arguments if name.startswith(f"{each}.")), None)
-            is_field = holder and arguments[holder].kind == "value" and arguments[holder].dtype not in SCALARS
-            if name not in arguments and (not is_field or holder in texts):
+            holder = next((each for each in structs if name.startswith(f"{each}.")), None)
+            if name in arguments:
+                with _about(name):
+                    if (path := file_named(text)) and not os.path.lexists(path) and arguments[name].access != "read":
+                        raise Refusal(f"there is no file {path}; to save the result there, write -o {name}={path}")
+                    values[name] = parse_value(text)
+            elif holder:
+                with _about(name):
+                    if any(name.startswith(f"{other}.") for other in texts):
+                        raise Refusal("its struct is given both whole and by its fields")
+                    *steps, last = name.removeprefix(f"{holder}.").split(".")
+                    inner = reduce(lambda outer, step: outer.setdefault(step, {}), steps, fields.setdefault(holder, {}))
+                    inner[last] = value.value if isinstance(value := parse_value(text), Literal) else value
+            else:
                 known = [*arguments, *(each.name for each in self._kernel.options)]
                 raise Refusal(f"'{self._kernel.name}' has no argument '{name}'; {suggest(name, known)}")
-            with _about(name):
-                if (
-                    (path := file_named(text))
-                    and not path.exists()
-                    and name in arguments
-                    and arguments[name].access != "read"
-                ):
-                    raise Refusal(f"there is no file {path}; to save the result there, write -o {name}={path}")
-                value = parse_value(text)
-                if name in arguments:
-                    values[name] = value
-                    continue
-                assert holder
-                whole = values.setdefault(holder, Literal({}))
-                *steps, last = name.removeprefix(f"{holder}.").split(".")
-                fields = whole.value if isinstance(whole, Literal) else None
-                for step in steps:
-                    fields = fields.setdefault(step, {}) if isinstance(fields, dict) else None
-                if not isinstance(fields, dict) or last in fields:
-                    raise Refusal("it is given both whole and by its fields")
-                fields[last] = value.value if isinstance(value, Literal) else value
-        return values
+        return values | {name: Literal(each) for name, each in fields.items()}
 
     def _choose(self, options: Mapping[str, str], values: Mapping[str, Value]) -> manifest.Variant:
         """The first that has the options and best suits the files."""
@@ -135,7 +126,7 @@ class Call:
             if each.name in values or _is_made_by_default(each)
         }
         missing = [
-            f"{each.name} ({describe(each)})"
+            f"{each.name} ({_describe(each)})"
             for index, each in enumerate(arguments)
             if index not in given and each.need == "required"
         ]

@@ -1,7 +1,6 @@
 """Reads and writes .npy files and images."""
 
 import io
-import os
 import warnings
 from pathlib import Path
 from typing import Any
@@ -11,6 +10,7 @@ from numpy.typing import NDArray
 from PIL import Image, ImageOps
 
 from aotc.diagnostics import Refusal
+from aotc.files import replace_file
 
 _MODES = {1: "L", 2: "LA", 3: "RGB", 4: "RGBA"}
 
@@ -75,15 +75,7 @@ def encode(array: NDArray[Any], path: Path) -> bytes:
 
 
 def write(content: bytes, path: Path) -> None:
-    """An old file stays whole until the new one is."""
-    target = path.resolve()
-    draft = target.with_name(f".aotc-{os.getpid()}")
     try:
-        target.parent.mkdir(parents=True, exist_ok=True)
-        try:
-            draft.write_bytes(content)
-            draft.replace(target)
-        finally:
-            draft.unlink(missing_ok=True)
+        replace_file(path.resolve(), content)
     except OSError as error:
         raise Refusal(f"cannot write {path}: {error.strerror}") from None

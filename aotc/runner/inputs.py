@@ -43,9 +43,10 @@ class Input:
             raise Refusal("it takes a value, not an image")
         if isinstance(value, Fill):
             return value.array(self._argument.inner, self._dtype)
-        if isinstance(value, Literal) and self._argument.path == ("groups",) and self._argument.inner == (3,):
-            return value.value if isinstance(value.value, list) else [value.value]
-        return value.value if isinstance(value, Literal) else value
+        plain = value.value if isinstance(value, Literal) else value
+        if isinstance(plain, float) and self._dtype.kind in "iu":  # said here, as shapes may depend on it
+            raise Refusal(f"expected a whole number, got {plain}")
+        return plain
 
     def _tensor(self, value: Value) -> rt.Tensor:
         device, dtype, inner = self._device, self._dtype, self._argument.inner

@@ -241,7 +241,7 @@ def _explain(path: KeyPath, details: ErrorDetails) -> str:
             return f"{owner}{where} must be one value, got {got}; quote text that holds brackets or commas"
         case "string_pattern_mismatch" if "arch" in keys:
             return f"{owner}{where} cannot be {got}; write architectures as in sm_87"
-        case "string_pattern_mismatch" if given.isprintable():
+        case "string_pattern_mismatch" if min(given, default=" ") >= " ":
             return f"{owner}{where} cannot be {got}; {_NAME_RULE}"
         case "string_pattern_mismatch":
             return f"{owner}{where} must be one line of text"

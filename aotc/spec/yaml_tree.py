@@ -3,8 +3,7 @@
 Scalars stay as written, so `on` and `1e-6` keep their spelling; the model gives them their types.
 """
 
-from dataclasses import dataclass
-from itertools import pairwise
+from dataclasses import dataclass, field
 from typing import Any
 
 import yaml
@@ -25,7 +24,7 @@ KeyPath = tuple[str | int, ...]
 class Node:
     line: int
     value: "str | list[Node] | dict[str, Node] | None"
-    key_lines: dict[str, int] | None = None
+    key_lines: dict[str, int] = field(default_factory=dict)
     weight: int = 1  # nodes at and below this one
     height: int = 1
     is_aliased: bool = False
@@ -47,7 +46,7 @@ class Node:
         """The line of as much of `path` as exists."""
         node, line = self, self.line
         for key in path:
-            if isinstance(node.value, dict) and node.key_lines and isinstance(key, str) and key in node.value:
+            if isinstance(node.value, dict) and isinstance(key, str) and key in node.value:
                 node, line = node.value[key], node.key_lines[key]
             elif isinstance(node.value, list) and isinstance(key, int) and key < len(node.value):
                 node = node.value[key]
@@ -109,8 +108,8 @@ class _Reader:
     def node(self, event: Any, depth: int, is_key: bool = False) -> Node:
         line, before = event.start_mark.line + 1, self.count
         if isinstance(event, yaml.AliasEvent):
-            if not (node := self.anchors.get(event.anchor)):
-                raise self.refuse(line, f"the alias '*{event.anchor[:80]}' has no finished anchor above it")
+            if not (node := self.anchors.get(name := str(event.anchor))):
+                raise self.refuse(line, f"the alias '*{name[:80]}' has no finished anchor above it")
             self.grow(line, node.weight, depth + node.height - 1)
             node.is_aliased = True
             return node
@@ -145,10 +144,11 @@ class _Reader:
 
     def refuse_split_values(self, children: list[Node]) -> None:
         """Between brackets, YAML ends a value at the comma of ceil_div(N, 64) or of vector<float, 2>."""
-        for (line, first), (_, second) in pairwise((each.line, each.value) for each in children):
-            for opening, closing in ("()", "<>") if isinstance(first, str) and isinstance(second, str) else ():
-                if first != _MERGE and first.count(opening) > first.count(closing) and closing in second:
-                    raise self.refuse(line, f"the comma cuts '{first}, {second}' in two; put the value in quotes")
+        texts = [(each.line, each.value) for each in children if isinstance(each.value, str) and each.value != _MERGE]
+        for opening, closing in (("(", ")"), ("<", ">")):
+            unbalanced = [(line, text) for line, text in texts if text.count(opening) != text.count(closing)]
+            if len(unbalanced) > 1 and opening in (first := unbalanced[0])[1] and closing in unbalanced[1][1]:
+                raise self.refuse(first[0], f"a comma cuts the value short at '{first[1]}'; put the value in quotes")
 
     def mapping(self, line: int, children: list[Node]) -> Node:
         """Merged keys take the place of their `<<`, as the order of template arguments and variants counts."""

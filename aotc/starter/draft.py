@@ -4,21 +4,26 @@ import json
 import os
 import re
 import tempfile
-from collections import Counter
+import textwrap
 from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
 from aotc.build import compile_spec
-from aotc.diagnostics import BuildError, Diagnostic, Location, Refusal, error_at, has_errors
-from aotc.signatures import slang_options
-from aotc.slang.jobs import GENERATED_PATH, Query, Reflected, ReflectJob, Signature, Target
+from aotc.cache.store import Cache
+from aotc.context import Context, path_name
+from aotc.diagnostics import BuildError, Location, Refusal, error_at, has_errors
+from aotc.inputs import Inputs
+from aotc.loaders.comments import read_source
+from aotc.progress import Progress
+from aotc.reflection import reflect, survey
+from aotc.slang.jobs import GENERATED_PATH, Query, Reflected, Signature, Target
 from aotc.spec.reader import read_spec
 from aotc.starter import guesses
-from aotc.starter.functions import Function, find_functions, read_code
+from aotc.starter.functions import Function, count_uses, find_functions, read_code
 from aotc.starter.guesses import Entry
-from aotc.workers import WorkerCrash, Workers
+from aotc.workers import Workers
 
 _PLAIN = re.compile(r"(?!(?i:null|on|off|yes|no)$)[\w./][\w./-]*(::\w+)*", re.ASCII)
 
@@ -61,7 +66,11 @@ class Draft:
         settings = {"include": list(map(place, self.include)), "defines": self.defines}
         lines += [*(f"{key}: {_flow(value)}" for key, value in settings.items() if value), "kernels:"]
         for kernel in self.kernels:
-            keys = {"source": place(kernel.source)} | {"function": kernel.function} | kernel.candidates[0].keys
+            keys: dict[str, Any] = {
+                "source": place(kernel.source),
+                "function": kernel.function,
+                **kernel.candidates[0].keys,
+            }
             own = [f"{_flow(kernel.name)}:"]
             for key, value in keys.items():
                 remark = f"  # {text}" if (text := kernel.candidates[0].remarks.get(key)) else ""
@@ -70,7 +79,7 @@ class Draft:
                 elif (key, value) != ("function", kernel.name):
                     own.append(f"  {key}: {_flow(value)}{remark}")
             if kernel.left_out:
-                own = [f"# {line}" for line in [f"{own[0]}  # {' '.join(kernel.left_out.split())}", *own[1:]]]
+                own = [f"# {line}" for line in [f"{own[0]}  # {kernel.left_out}", *own[1:]]]
             lines += [f"  {line}" for line in own]
         return "\n".join(lines) + "\n"
 
@@ -93,10 +102,9 @@ def draft_spec(name: str, sources: list[Path], include: list[Path], defines: lis
 
 
 def _read(source: Path) -> str:
-    try:
-        return read_code(source.read_text(encoding="utf-8-sig", errors="replace"))
-    except OSError as error:
-        raise error_at(Location(str(source)), f"cannot read it: {error.strerror}") from None
+    if not os.path.isfile(source):  # noqa: PTH113 (Path's raises on a name too long)
+        raise error_at(Location(str(source)), "there is no such file")
+    return read_code(read_source(source))
 
 
 class _Drafter:
@@ -105,17 +113,7 @@ class _Drafter:
         self._functions = {source: list(find_functions(code)) for source, code in codes.items()}
         self._code = "\n".join(codes.values())
         self._names: set[str] = set()
-        # A function that is named anywhere but in its own declarations is a helper.
-        self._mentions = Counter(re.findall(r"(?<![\w.])\w+(?=\s*[(<)])", self._code))
-        self._mentions.subtract(
-            re.findall(r"^(?!\s*return)[\w <>,]*[\w>] (\w+)\s*\([^;{}=]*\)\s*;$", self._outside_bodies(), re.M)
-        )
-
-    def _outside_bodies(self) -> str:
-        code = self._code
-        for function in (each for functions in self._functions.values() for each in functions):
-            code = code.replace(function.body, "{}", 1)
-        return code
+        self._uses = count_uses(self._code)
 
     def _write(self, kernels: Iterable[_Kernel]) -> Path:
         self._spec.write_text(replace(self._draft, kernels=list(kernels)).text(None), encoding="utf-8")
@@ -125,12 +123,9 @@ class _Drafter:
         spec, faults = read_spec(self._write([_Kernel("any", source, "any")]))
         if has_errors(faults):
             raise Refusal("; ".join(each.message for each in faults))
-        try:
-            reflected: Reflected = self._workers.run(
-                ReflectJob(slang_options(spec, "spirv"), str(source), tuple(queries))
-            )
-        except WorkerCrash as crash:
-            raise error_at(Location(str(source)), f"Slang crashed while reading this file ({crash})") from None
+        context = Context(spec, self._workers, Inputs(self._spec.parent), Cache(), Progress())
+        [unit] = survey(context, [path_name(spec.kernels[0].entry.source)]).values()
+        reflected = reflect(context, "spirv", {unit: queries})[unit]
         if has_errors(reflected.diagnostics):
             raise BuildError(
                 replace(each, location=Location(str(source))) if each.location.file == GENERATED_PATH else each
@@ -144,7 +139,7 @@ class _Drafter:
         queries = [
             Query(each.name, tuple((key, values[0]) for key, values in lists.items()), ()) for each, lists in asked
         ]
-        kernels = {name: _Kernel(self._new_name(name), source, name, []) for name in functions}
+        kernels = {name: _Kernel(self._new_name(each), source, name, []) for name, each in functions.items()}
         for (function, lists), answer in zip(asked, self._reflect(source, queries).answers, strict=True):
             kernel = kernels[function.name]
             if isinstance(answer, Signature):
@@ -156,16 +151,17 @@ class _Drafter:
                 kernel.candidates += [generics | each for each in guesses.entries(function, answer, self._code)]
                 kernel.left_out = self._why_no_kernel(function, answer)
             elif not kernel.candidates:
-                kernel.left_out = answer[0].message
+                kernel.left_out = _brief(answer[0].message)
         for kernel in kernels.values():
             kernel.candidates = kernel.candidates or [Entry()]
         self._draft.kernels += kernels.values()
 
-    def _new_name(self, function: str) -> str:
-        name = re.sub(r"^[\d_]+", "", re.sub(r"\W+", "_", function, flags=re.ASCII))[:80] or "kernel"
-        while name in self._names:
+    def _new_name(self, function: Function) -> str:
+        name = re.sub(r"^[\d_]+", "", re.sub(r"\W+", "_", function.name, flags=re.ASCII))[:80] or "kernel"
+        endings = ["", "_bwd", "_jvp"] if function.is_differentiable else [""]
+        while any(name + ending in self._names for ending in endings):
             name += "_2"
-        self._names.add(name)
+        self._names |= {name + ending for ending in endings}
         return name
 
     def _why_no_kernel(self, function: Function, signature: Signature) -> str | None:
@@ -173,42 +169,46 @@ class _Drafter:
             return "it is not a compute shader"
         if guesses.is_kernel(function, signature):
             return None
-        name = function.name.rpartition(":")[2]
-        definitions = sum(each.name.rpartition(":")[2] == name for own in self._functions.values() for each in own)
-        if self._mentions[name] > definitions:
+        if self._uses[function.name.rpartition(":")[2]] > 0:
             return "a helper, which other code calls"
         return None if guesses.writes_anything(signature) else "it has no result"
 
     def _failures(self, kernels: list[_Kernel], only: Target) -> dict[str, str]:
         """Why kernels do not build, by their names."""
-        errors: list[Diagnostic] = []
         try:
-            compile_spec(self._write(kernels), self._workers, (only,))
+            if kernels:
+                compile_spec(self._write(kernels), self._workers, (only,))
+            return {}
         except BuildError as error:
-            errors = [each for each in error.diagnostics if each.severity == "error"]
-        if errors and len(kernels) == 1:
-            return {kernels[0].name: re.sub(r"^kernel '\w+'( \(.*?\))?: ", "", errors[0].message)}
-        names, found = {each.name for each in kernels}, dict[str, str]()
-        for each in errors:
-            if named := re.match(r"kernel '((\w+?)(?:_bwd|_jvp)?)'(?: \(.*?\))?: (.*)", each.message, re.DOTALL):
+            messages = [each.message for each in error.diagnostics if each.severity == "error"]
+        names, found, is_explained = {each.name for each in kernels}, dict[str, str](), True
+        for message in messages:
+            if named := re.match(r"kernel '((\w+?)(?:_bwd|_jvp)?)'(?: \(.*?\))?: (.*)", message, re.DOTALL):
                 found.setdefault(named[1] if named[1] in names else named[2], named[3])
-        if errors and not found:  # Slang's own messages name a line, and no kernel
-            half = len(kernels) // 2
-            return self._failures(kernels[:half], only) | self._failures(kernels[half:], only)
-        return found
+            elif len(kernels) == 1:
+                found.setdefault(kernels[0].name, message)
+            else:  # Slang's own messages name a line, and no kernel
+                is_explained = False
+        rest = [] if is_explained else [each for each in kernels if each.name not in found]
+        return found | self._failures(rest[: len(rest) // 2], only) | self._failures(rest[len(rest) // 2 :], only)
 
     def settle(self) -> None:
-        waiting, first_failures = self._draft.chosen, dict[str, tuple[Entry, str]]()
-        while waiting and (failures := self._failures(waiting, "spirv")):
-            for kernel in (each for each in waiting if each.name in failures):
-                first_failures.setdefault(kernel.name, (kernel.candidates[0], failures[kernel.name]))
+        waiting = self._draft.chosen
+        likeliest, reasons = {each.name: each.candidates[0] for each in waiting}, dict[str, str]()
+        while failures := self._failures(waiting, "spirv"):
+            reasons = failures | reasons
+            waiting = [each for each in waiting if each.name in failures]
+            for kernel in waiting:
                 del kernel.candidates[0]
                 if not kernel.candidates:
-                    entry, kernel.left_out = first_failures[kernel.name]
-                    kernel.candidates = [entry]
-            waiting = self._draft.chosen
-        while waiting and (failures := self._failures(waiting, "ptx")):
-            for kernel in (each for each in waiting if each.name in failures):
-                reason = " ".join(f"not for CUDA: {failures[kernel.name]}".split())[:200]
-                kernel.candidates[0] |= Entry({"targets": ["spirv"]}, {"targets": reason})
-            waiting = [each for each in waiting if each.name not in failures]
+                    kernel.candidates, kernel.left_out = [likeliest[kernel.name]], _brief(reasons[kernel.name])
+            waiting = [each for each in waiting if not each.left_out]
+        failures = self._failures(self._draft.chosen, "ptx")
+        for kernel in (each for each in self._draft.chosen if each.name in failures):
+            remark = f"not for CUDA: {_brief(failures[kernel.name])}"
+            kernel.candidates[0] |= Entry({"targets": ["spirv"]}, {"targets": remark})
+
+
+def _brief(message: str) -> str:
+    """On one line, and without this machine's folders."""
+    return textwrap.shorten(re.sub(r"(?<= )(?:[A-Z]:)?[/\\](?:[^/\\:]*[/\\])+", "", message), 240, placeholder=" ...")

@@ -1,6 +1,7 @@
 """Finds the functions that a Slang file defines. Slang itself is then asked for their signatures."""
 
 import re
+from collections import Counter
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
@@ -9,6 +10,7 @@ from aotc.slang.text import Unbalanced, bracket_end, code_only, skip_attributes
 
 _DIRECTIVE = re.compile(r"^[ \t]*#(?:.*\\\n)*.*", re.MULTILINE)
 _DEFINITION = re.compile(r"(?<![\w.])(?P<name>[^\W\d]\w*)\s*(?:<(?P<generics>[^(){};]*)>)?\s*\(")
+_BODY = re.compile(r"\)[^;{}()]*\{")
 _NOT_FUNCTIONS = ("struct", "class", "interface", "extension", "enum", "cbuffer", "tbuffer")
 
 
@@ -25,6 +27,10 @@ class Function:
     attributes: str
     generics: tuple[Generic, ...]
     body: str
+
+    @property
+    def is_differentiable(self) -> bool:
+        return bool(re.search(r"\b(Backward|Forward)?Differentiable\b", self.attributes))
 
 
 def read_code(source: str) -> str:
@@ -74,3 +80,14 @@ def find_functions(code: str, scope: str = "") -> Iterator[Function]:
                 bounds = dict(re.findall(r"\bwhere\s+(\w+)\s*:\s*(.+?)\s*(?=\bwhere\b|\Z)", head, re.DOTALL))
                 listed = [f"{each} : {bounds[each]}" if each in bounds else each for each in generics]
                 yield Function(scope + named["name"], attributes, tuple(map(_generic, listed)), body)
+
+
+def count_uses(code: str) -> Counter[str]:
+    """How often each name is called from a body, or is given as a derivative."""
+    calls = Counter(re.findall(r"(?:Derivative|Substitute|wd_diff)\s*\(\s*(\w+)", code))
+    at = 0
+    with suppress(Unbalanced):
+        while found := _BODY.search(code, at):
+            at = bracket_end(code, found.end() - 1)
+            calls.update(re.findall(r"(?<![\w.])(\w+)\s*(?:<[^;(){}]*>\s*)?\(", code[found.end() : at]))
+    return calls

@@ -189,7 +189,7 @@ def entries(function: Function, signature: Signature, code: str) -> list[Entry]:
     else:
         launches = _mapped(signature)
     derivatives = [Entry()]
-    if re.search(r"\b(Backward|Forward)?Differentiable\b", function.attributes):
+    if function.is_differentiable:
         why = {"differentiable": "`true` does not build; try it to see why"}
         derivatives = [
             Entry({"differentiable": mode}, {} if mode is True else why) for mode in (True, "bwd", "jvp", False)
