@@ -55,6 +55,8 @@ def test_cli_builds_with_no_driver_or_display_and_the_bundle_moves(tmp_path):
         "spirv",
         "ptx",
         "demo.py",
+        "demo.pyi",
+        "python",
         "demo.hpp",
         "demo.cpp",
         "runtime",

@@ -51,21 +51,21 @@ def test_a_source_with_no_kernel_leaves_nothing(aotc, source, words):
 
 
 SOURCE = """
-import slangpy;
+import aotc;
 import shared;
 #define UNUSED(x) \\
-    void x() {
+    void x() {}
 // void commented(int x) {}
 interface IStep { static float apply(float x); }
 struct Up : IStep { static float apply(float x) { return x + 1; } }
 struct Down : IStep { static float apply(float x) { return x - 1; } }
 static const int TILE = 32;
 static const float table[2] = { 1, 2 };
-groupshared float tile[TILE];
+groupshared float tile[33];
 
 float helper(float x);
 float helper(float x) { return x * GAIN + from_import(); }
-[Differentiable] float wave(float x, float y) { return x * y; }
+[Differentiable] float wave(float x) { return x * x; }
 namespace ops { float on(float x) { return helper(x); } }
 float stepped<S>(float x) where S : IStep { return S.apply(x); }
 __generic<T : __BuiltinIntegerType> T _low(T x) { return x & T(1); }
@@ -78,6 +78,8 @@ void rows_along_x(uint3 tid : SV_DispatchThreadID, RWTensor<int, 2> c) { uint ro
 void row_sums(uint i : SV_DispatchThreadID, Tensor<int, 2> a, WTensor<int, 1> sums) { sums[i] = a[i, 0] + a[i, 1]; }
 void tally(uint3 tid : SV_DispatchThreadID, AtomicTensor<int, 1> bins, Tensor<int, 1> x) { bins.add(x[tid.x], 1); }
 void paint(uint3 tid : SV_DispatchThreadID, RWTexture2D<float> image) { image[tid.xy] = tid.y; }
+void blend(uint2 at : SV_DispatchThreadID, Texture2D<float> a, Texture2D<float> b, SamplerState s, SamplerState t, WTensor<float, 2> c)
+{ c[at] = a.SampleLevel(t, float2(0), 0) + b.SampleLevel(s, float2(0), 0); }
 void reverse(uint i : SV_DispatchThreadID, RWTensor<float, 1> x)
 {
     tile[i % TILE] = x[i];
@@ -102,7 +104,7 @@ def test_a_drafted_spec_builds_and_runs_as_the_source_means(aotc, build):
     jsonschema.validate(yaml.safe_load(spec.read_text()), json.loads(Path("out/kernels.schema.json").read_text()))
     k = build.spec(spec, only=("spirv",)).k
 
-    assert k.wave_jvp((2.0, 1.0), 5.0)[1].numpy() == 5
+    assert k.wave_jvp((2.0, 1.0))[1].numpy() == 4
     assert k.ops_on(2.0).numpy() == 7 and k.stepped(2.0, S="Down").numpy() == 1 and k.low(3).numpy() == 1
     k.rows_along_x(c := np.zeros((40, 3), np.int32))
     k.row_sums(c, sums := np.zeros(40, np.int32))
@@ -113,5 +115,6 @@ def test_a_drafted_spec_builds_and_runs_as_the_source_means(aotc, build):
     assert image.numpy().ravel().tolist() == [0, 1, 2]
     k.reverse(x := np.arange(64, dtype=np.float32))
     assert np.array_equal(x, np.arange(64).reshape(2, 32)[:, ::-1].ravel())
+    assert k.supports("blend")
     k.main(bins, groups=1)
     assert bins.tolist() == [7, 7, 41]

@@ -8,6 +8,7 @@ import shutil
 import subprocess
 import sys
 
+import aotc_runtime as rt
 import numpy as np
 import pytest
 from support import Builder, Bundle, refused, run
@@ -41,7 +42,7 @@ void names<let _t : int, let RADIUS : int, let yield : Mode>(Layer layer, int se
     layer.other.self.store(t.errno + t.NULL + t.INT_MAX + t.min + t.near + t.lambda + t.__x + t._Y + t.größe
         + layer.other._rt + layer.other.restrict + self + _rt + features + max + assert + None + 100 * _t + 1000 * RADIUS + 10000 * int(yield));
 }}
-[Differentiable] float3 scale(float3 x, float2x2 by, float gain) {{ return x * by[1][0] * gain; }}
+[Differentiable] float3 scale(float3 x, no_diff float2x2 by, float gain) {{ return x * by[1][0] * gain; }}
 """
 AWKWARD = "class def int tuple Layer load Kernels supports why_not prepare device self module_ errno max EOF class_ on".split()
 KERNELS = "".join(f"{name}: {{function: put, grid: 1}}\n" for name in ["put", *AWKWARD]) + (
@@ -52,7 +53,9 @@ KERNELS = "".join(f"{name}: {{function: put, grid: 1}}\n" for name in ["put", *A
 
 @pytest.fixture(scope="module")
 def demo(bundle_source, tmp_path_factory):
-    return Builder(bundle_source, tmp_path_factory)(SOURCE, KERNELS, only=("spirv",))
+    return Builder(bundle_source, tmp_path_factory)(
+        SOURCE, KERNELS, ("spirv",), head="targets: {spirv: {profile: android-2022}}\n"
+    )
 
 
 def renamed(demo, name, folder, **changes):
@@ -78,6 +81,10 @@ def test_awkward_names_run_in_python(demo):
 def test_a_bundle_with_a_taken_name_imports(demo, tmp_path, name, module):
     script = f"import aotc_runtime as rt, {module} as m; k = m.load(rt.Device()); x = k.device.zeros((), 'int32'); k.put(x, 3); print(x.numpy())"
     assert run(sys.executable, "-c", script, cwd=renamed(demo, name, tmp_path / "out")) == "3\n"
+
+
+def test_the_loader_has_the_specs_profile(demo):
+    assert rt.Device("vulkan", profile=demo.module.PROFILE).limits["storage_buffers"] == 4
 
 
 def test_the_build_says_when_it_respells_the_bundle(build):
@@ -127,7 +134,7 @@ import aotc_runtime as rt
 import numpy as np
 import demo
 
-k = demo.load(rt.Device())
+k = demo.load(rt.Device(features=demo.FEATURES, profile=demo.PROFILE))
 t, a, by = k.device.zeros(3, demo.tuple_), np.zeros(3), [(1.0, 2.0), (3.0, 4.0)]
 option = demo.Option(t, {"min": 1}, 1, 2)
 layer = demo.Layer(option, option)
@@ -181,7 +188,10 @@ static_assert(None == 0 && RADIUS == 2, "the macros are back");
 #undef ERROR
 
 int main() {
-  const auto device = aotc::Device::vulkan();
+  aotc::DeviceOptions options;
+  options.profile = time_::profile;
+  const auto device = aotc::Device::vulkan(options);
+  if (device->limits().storage_buffers != 4) return 1;
   const auto k = time_::load(*device);
   const auto out = *device->zeros<int, 0>({});
   auto show = [&](const aotc::Status& status) {

@@ -125,8 +125,11 @@ OVERSIZED = {
     "4,096 characters": "? " + "k" * (3 << 20) + "\n: 1",
     "100 errors": HEAD + many("  k{n}: {{sorce: a}}\n", 10_000),
     "the rest was not read": "a: 1\n" * 10_000,
+    "'f' has more than 10,000": HEAD + "  f: {source: k.slang, map: [" + "'-'," * 100_000 + "]}",
+    "outside `kernels:`": "name: a\ninclude: [" + ".," * 20_000 + "]",
+    "passes 500,000": f"x-a: &a {'k' * 4000}\nx-b: [{'*a,' * 100_000}]",
     "20,000 variants": WIDE + HEAD + many("  k{n}: *k\n", 100),
-    "and the limit is 256": HEAD + "  f: {source: k.slang, template_args: {" + many("A{n}: [1, 2], ", 15_000) + "}}",
+    "and the limit is 256": HEAD + "  f: {source: k.slang, template_args: {" + many("A{n}: [1, 2], ", 2000) + "}}",
 }
 READ_EACH = """
 import sys

@@ -12,7 +12,7 @@ from aotc.loaders.names import cpp_namespace, is_cpp_reserved, may_be_macro, usa
 from aotc.resources import render
 from aotc.slang_types import SCALARS, round_up
 
-_NAMESPACE_NAMES = ("load", "Kernels", "Option", "features", "detail")
+_NAMESPACE_NAMES = ("load", "Kernels", "Option", "features", "profile", "detail")
 _METHOD_NAMES = ("supports", "prepare", "Kernels", "module_")
 _SCALARS = {dtype: f"::std::{dtype}_t" for dtype in SCALARS} | {
     "bool": "bool",
@@ -152,7 +152,7 @@ class _Cpp:
 
     def method(self, kernel: manifest.Kernel) -> _Method:
         name = self._kernels[kernel.name]
-        in_scope = ["module_", "features"]
+        in_scope = ["module_", "features", "profile"]
         names = usable_names(
             (each.name for variant in kernel.variants for each in variant.parameters), is_cpp_reserved, in_scope
         )

@@ -18,6 +18,7 @@ _MODULE_NAMES = (
     "load",
     "Kernels",
     "FEATURES",
+    "PROFILE",
     "annotations",
     "_rt",
     "_t",

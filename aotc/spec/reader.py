@@ -2,6 +2,7 @@
 
 import math
 import os
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from difflib import get_close_matches
 from pathlib import Path
@@ -17,6 +18,7 @@ from aotc.spec import model
 from aotc.spec.yaml_tree import KeyPath, Node, add_fault, read_tree
 
 MAX_BYTES = 4 << 20
+MAX_ENTRY_NODES = 10_000  # of one kernel or setting
 MAX_VARIANTS = 256  # of one kernel
 MAX_BUNDLE_VARIANTS = 20_000
 
@@ -117,7 +119,9 @@ def read_spec(path: Path) -> tuple[SpecFile, list[Diagnostic]]:
     spec = SpecFile(path, tree, model.Settings(name="unnamed"))
     reader = _Reader(spec, faults)
     kernels = document.pop("kernels", None)
-    reader.read_settings({key: value for key, value in document.items() if not _holds_anchors(tree, key)})
+    settings = {key: value for key, value in document.items() if not _holds_anchors(tree, key)}
+    _refuse_large_entries(spec, settings)
+    reader.read_settings(settings)
     if not isinstance(kernels, dict) or not kernels:
         reader.fault(("kernels",), "`kernels:` must map at least one name to a kernel with a `source:`")
     else:
@@ -131,6 +135,19 @@ def read_spec(path: Path) -> tuple[SpecFile, list[Diagnostic]]:
                         kernel.error(f"its derivative needs the name '{name}'; rename that kernel", "differentiable")
                     )
     return spec, faults
+
+
+def _refuse_large_entries(spec: SpecFile, settings: Iterable[str]) -> None:
+    """pydantic reports every fault in an entry, which takes far more memory than the entry does."""
+    top = spec.tree.value
+    assert isinstance(top, dict)
+    weights: dict[KeyPath, int] = {(): sum(1 + top[key].weight for key in settings)}
+    if "kernels" in top and isinstance(kernels := top["kernels"].value, dict):
+        weights |= {("kernels", name): entry.weight for name, entry in kernels.items()}
+    for path, weight in weights.items():
+        if weight > MAX_ENTRY_NODES:
+            what = f"kernel '{path[1]}'" if path else "what is outside `kernels:`"
+            raise error_at(spec.location(*path), f"{what} has more than {MAX_ENTRY_NODES:,} keys and values")
 
 
 def _holds_anchors(tree: Node, key: str) -> bool:

@@ -15,6 +15,7 @@ MAX_NODES = 500_000  # with aliases expanded
 MAX_FAULTS = 100
 MAX_TEXT = 4096  # characters of one key or value
 
+_TEXT_PER_NODE = 64  # a longer text counts as several
 _MERGE = "<<"
 
 KeyPath = tuple[str | int, ...]
@@ -127,7 +128,8 @@ class _Reader:
             if len(event.value) > MAX_TEXT:
                 raise self.refuse(line, f"a key or value may be up to {MAX_TEXT:,} characters long")
             is_null = not event.style and event.value in (("",) if is_key else ("", "~", "null"))
-            node = Node(line, None if is_null else event.value)
+            self.grow(line, extra := len(event.value) // _TEXT_PER_NODE, depth)
+            node = Node(line, None if is_null else event.value, weight=1 + extra)
         else:
             is_mapping = isinstance(event, yaml.MappingStartEvent)
             children: list[Node] = []

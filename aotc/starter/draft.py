@@ -57,10 +57,10 @@ class Draft:
         return [each for each in self.kernels if not each.left_out]
 
     def text(self, folder: Path | None) -> str:
-        """Paths are from the folder, or else as they were given."""
+        """Paths are from the folder, or else absolute."""
 
         def place(path: Path) -> str:
-            return Path(os.path.relpath(path.resolve(), folder.resolve()) if folder else path.absolute()).as_posix()
+            return Path(os.path.relpath(path.resolve(), folder.resolve()) if folder else path.resolve()).as_posix()
 
         lines = ["# yaml-language-server: $schema=./kernels.schema.json", f"name: {_flow(self.name)}"]
         settings = {"include": list(map(place, self.include)), "defines": self.defines}
@@ -199,7 +199,8 @@ class _Drafter:
             reasons = failures | reasons
             waiting = [each for each in waiting if each.name in failures]
             for kernel in waiting:
-                del kernel.candidates[0]
+                fixed = guesses.with_fix(kernel.candidates[0], failures[kernel.name])
+                kernel.candidates[:1] = [fixed] if fixed else []
                 if not kernel.candidates:
                     kernel.candidates, kernel.left_out = [likeliest[kernel.name]], _brief(reasons[kernel.name])
             waiting = [each for each in waiting if not each.left_out]

@@ -1,12 +1,14 @@
 """What a function's text and signature suggest for its entry in a spec. Each list has the likeliest first."""
 
 import itertools
+import math
 import re
 from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Any
 
 from aotc import slang_types as types
+from aotc.plan.launch import MAX_THREADS
 from aotc.slang.jobs import Signature
 from aotc.slang.text import Unbalanced, bracket_end
 from aotc.starter.functions import Function, Generic, split_list
@@ -130,6 +132,10 @@ def _sizes(function: Function, signature: Signature) -> tuple[dict[str, Any], di
     return args, sizes, max(whole, key=lambda name: ranked[name].access != "read", default=None)
 
 
+def _unpadded(length: int) -> int:
+    return next((each for each in (length, length - 1, length - 2) if each.bit_count() == 1), length)
+
+
 def _threaded(function: Function, signature: Signature, code: str) -> list[Entry]:
     args, sizes, like = _sizes(function, signature)
     remark = {"args": "check: sizes of one name must be equal"} if len(args) > 1 else {}
@@ -141,14 +147,14 @@ def _threaded(function: Function, signature: Signature, code: str) -> list[Entry
     constants = dict(re.findall(r"\b(\w+)\s*=\s*(\d+)\s*;", code)) | signature.template_values
     lengths = [str(constants.get(each.strip(), each.strip())) for each in re.findall(r"\[([^\]]*)\]", "".join(own[:1]))]
     sizes = sizes or {"x": "1"}
-    if len(lengths) != len(sizes) or not all(map(str.isdecimal, lengths)):
-        lengths = [["64"], ["8", "8"], ["4", "4", "4"]][len(sizes) - 1]
-    workgroup = dict(zip(sizes, lengths[::-1]))
+    # A shared array is often as long as the group is wide, or a little padded.
+    widths = [_unpadded(int(each)) for each in lengths[::-1] if each.isdecimal()]
+    if not len(lengths) == len(widths) == len(sizes) or not 1 < math.prod(widths) <= MAX_THREADS:
+        widths = [[64], [8, 8], [4, 4, 4]][len(sizes) - 1]
+    workgroup = dict(zip(sizes, widths))
+    counts = {axis: size if size == "1" else f"ceil_div({size}, {workgroup[axis]})" for axis, size in sizes.items()}
     groups = Entry(
-        {
-            "groups": {axis: f"ceil_div({size}, {workgroup[axis]})" for axis, size in sizes.items()},
-            "workgroup": workgroup,
-        },
+        {"groups": counts, "workgroup": workgroup},
         {"groups": "check: there is no guard at the edge", "workgroup": "check: the size that the code expects"},
     )
     in_groups = any((each.semantic or "").startswith("SV_GROUP") for each in signature.parameters)
@@ -195,3 +201,12 @@ def entries(function: Function, signature: Signature, code: str) -> list[Entry]:
             Entry({"differentiable": mode}, {} if mode is True else why) for mode in (True, "bwd", "jvp", False)
         ]
     return [launch | derivative for launch in launches for derivative in derivatives]
+
+
+def with_fix(entry: Entry, error: str) -> Entry | None:
+    """Where the compiler has said just what is missing."""
+    found = re.fullmatch(r"argument '(\S+)': the kernel has several samplers;.*`sampler: (\S+)`", error)
+    args = entry.keys.get("args", {})
+    if not found or "sampler" in args.get(found[1], {}):
+        return None
+    return entry | Entry({"args": args | {found[1]: args.get(found[1], {}) | {"sampler": found[2]}}})
