@@ -16,7 +16,13 @@ pytestmark = pytest.mark.vulkan_only
 
 @pytest.mark.parametrize(
     ("folder", "name"),
-    [("My prøject (2)", "My_prject_2"), ("3d", "d"), ("class", "class_kernels"), ("on", "on"), ("日本", "kernels")],
+    [
+        ("My prøject (2)", "My_prject_2"),
+        ("3d", "kernels_3d"),
+        ("class", "class_kernels"),
+        ("on", "on"),
+        ("日本", "kernels"),
+    ],
 )
 def test_the_spec_suits_the_schema_beside_it(aotc, folder, name):
     assert "aotc build" in aotc(f"init '{folder}'")

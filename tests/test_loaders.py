@@ -294,6 +294,14 @@ def test_an_altered_file_never_reaches_the_driver(demo, tmp_path, pattern, damag
     assert copy.dev.stats()["pipelines"] == 0
 
 
+def test_a_bundle_still_runs_after_git_changes_its_line_ends(demo, tmp_path):
+    copy = Bundle(shutil.copytree(demo.folder, tmp_path / "copy"), is_checked=True)
+    for path in copy.folder.rglob("*.py"):
+        path.write_bytes(path.read_bytes().replace(b"\n", b"\r\n"))
+    copy.k.put(out := np.zeros((), np.int32), 5)
+    assert out == 5
+
+
 FIRST_LAUNCH = """
 import sys, numpy
 before, opened = set(sys.modules), []

@@ -199,6 +199,16 @@ def test_bad_input_is_named_and_nothing_is_written(run, line, words):
     assert len(list(Path().iterdir())) == 4
 
 
+@pytest.mark.cuda_only  # as well
+def test_each_back_end_takes_its_own_layout(aotc, build, backend):
+    source = """struct Body { float3 pos; }
+    [numthreads(1, 1, 1)] void f(RWStructuredBuffer<Body> bodies) { bodies[1].pos += 1; }"""
+    folder = build(source, "f: {}").folder
+    aotc(f"run '{folder}' f bodies=ones:2 groups=1 --device {backend} -o out.npy")
+    assert np.load("out.npy")["pos"].tolist() == [[1, 1, 1], [2, 2, 2]]
+    assert re.search(rf"^{backend}:0 .*\n  can run all", aotc(f"devices '{folder}'"), re.MULTILINE)
+
+
 def test_devices_says_what_keeps_each_from_a_bundle(aotc, build, folder, monkeypatch):
     assert f"vulkan:0  {rt.Device('vulkan', index=0).name}\n" in (listed := aotc("devices -v"))
     assert "storage_buffers" in listed and re.search("^cuda", listed, re.MULTILINE)

@@ -4,7 +4,7 @@ from argparse import ArgumentParser, Namespace, RawDescriptionHelpFormatter
 
 _VALUES = """values:
   x=data.npy  src=photo.png      a tensor or a texture, from a file
-  dt=0.01  at=1,2  x=[[1,2],[3,4]]  p={mass:1,pos:[0,0,1]}
+  dt=0.01  at=1,2  x=[[1,2],[3,4]]  'p={mass:1,pos:[0,0,1]}'
                                  a number, a vector, a small tensor, a struct
   y=zeros:480,640                a new one of that shape; also ones: and random:
   job.scale=2  x.gradient=g.npy  part of an argument

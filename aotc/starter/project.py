@@ -24,7 +24,8 @@ def schema_text() -> str:
 def bundle_name(wanted: str) -> str:
     """One that every language can spell as it is."""
     letters = unicodedata.normalize("NFKD", wanted).encode("ascii", "ignore").decode()
-    name = "_".join(re.findall(r"[A-Za-z0-9]+", letters)).lstrip("0123456789_")[:60] or "kernels"
+    words = re.findall(r"[A-Za-z0-9]+", letters)
+    name = "_".join(words if words and words[0][0].isalpha() else ["kernels", *words])[:60]
     return name + "_kernels" * bool(bundle_name_fault(name) or bundle_name_warning(name))
 
 
@@ -38,7 +39,7 @@ def start_project(folder: Path) -> str:
         "aotc build",
         f"aotc run build/{name} saxpy a=2 x=1,2,3 y=10",
         "python main.py",
-        "cmake -B build/app && cmake --build build/app && build/app/app",
+        "cmake -B build/cpp-app && cmake --build build/cpp-app && build/cpp-app/app",
     )
 
 

@@ -22,13 +22,10 @@ def _read_checked(path: str, sha256: str) -> bytes:
             content = file.read()
     except OSError as error:
         raise Error(f"cannot read {path}: {error.strerror}; keep the bundle's folder whole", Code.bad_bundle) from None
-    if path.endswith((".py", ".ptx")):  # git on Windows may have changed the line ends
-        content = content.replace(b"\r\n", b"\n")
-    if not hashlib.sha256(content).hexdigest().startswith(sha256):
-        raise Error(
-            f"{path} is damaged: its SHA-256 is not the one it was built with; rebuild the bundle", Code.bad_bundle
-        )
-    return content
+    for as_built in (content, content.replace(b"\r\n", b"\n")):  # git on Windows may have changed the line ends
+        if hashlib.sha256(as_built).hexdigest().startswith(sha256):
+            return as_built
+    raise Error(f"{path} is damaged: its SHA-256 is not the one it was built with; rebuild the bundle", Code.bad_bundle)
 
 
 class _Kernel:
