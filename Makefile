@@ -3,7 +3,7 @@ BIN := .venv/bin
 CMAKE_OPTIONS := -G Ninja -DCMAKE_BUILD_TYPE=Release -DAOTC_WARNINGS_AS_ERRORS=ON
 RUNTIME_FILES := $(shell find runtime -type f -not -path '*/__pycache__/*')
 
-.PHONY: setup system demo test lint bench generated gpu-kit
+.PHONY: setup system arm64 demo test lint bench generated gpu-kit
 
 setup: .venv/runtime.stamp
 
@@ -33,7 +33,11 @@ lint: setup
 	$(BIN)/mypy
 	$(BIN)/clang-format --dry-run --Werror $(shell find aotc benchmarks runtime samples tests -name '*.[ch]pp' -o -name '*.cuh')
 
-test: lint .venv/torch.stamp
+# arm64 lavapipe, for the test that runs a cross-compiled program under qemu.
+arm64: system
+	@[ "$$(uname -m)" = aarch64 ] || ! grep -q '^ID=debian' /etc/os-release || tools/unpack-arm64-vulkan.sh build/arm64
+
+test: lint .venv/torch.stamp arm64
 	$(BIN)/pytest --numprocesses auto --maxprocesses 8 --dist loadfile
 
 # For the autograd tests, which are skipped on a machine that torch has no wheel for.

@@ -1,13 +1,15 @@
 import os
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 from numpy.typing import DTypeLike
 
 from aotc_runtime import _core, _dlpack, _textures
 from aotc_runtime._core import Tensor, Texture, TextureTensor
+from aotc_runtime._graphs import Graph, Param
 from aotc_runtime._errors import Error
 from aotc_runtime._values import describe, host_array
 
@@ -15,6 +17,14 @@ if TYPE_CHECKING:
     from aotc_runtime._profiles import Profile
 
 Shape = int | Sequence[int]
+
+
+class Timing(NamedTuple):
+    """One launch, by the device's own clock."""
+
+    kernel: str
+    start_ns: int  # from an arbitrary moment
+    duration_ns: int
 
 
 def _as_profile(given: object) -> "Profile":
@@ -38,6 +48,7 @@ class Device(_core.Device):
     `staging` copies as a discrete GPU does, both to behave as another device would.
     `profile` holds a Vulkan device to a phone's features, limits and formats. It is "vulkan-1.1", "android-2022",
     "android-2025", a Vulkan Profiles JSON file, or a bundle's PROFILE.
+    On Vulkan, `pipeline_cache` is the file that keeps compiled pipelines, and `labels` names launches for debuggers.
     """
 
     def __init__(
@@ -50,10 +61,13 @@ class Device(_core.Device):
         staging: bool = False,
         stream: int = 0,
         profile: str | os.PathLike[str] | Mapping[str, object] | None = None,
+        pipeline_cache: str | os.PathLike[str] | None = None,
+        labels: bool = False,
     ) -> None:
         held_to = None if profile is None else _as_profile(profile)
+        cache = os.fsencode(Path(pipeline_cache).absolute() if pipeline_cache else "")
         super().__init__(
-            backend, -1 if index is None else index, features, dict(limits or {}), staging, stream, held_to
+            backend, -1 if index is None else index, features, dict(limits or {}), staging, stream, held_to, cache, labels
         )
 
     def __repr__(self) -> str:
@@ -64,6 +78,32 @@ class Device(_core.Device):
 
     def zeros(self, shape: Shape, dtype: DTypeLike = np.float32) -> Tensor:
         return self._allocate(shape, dtype, True)
+
+    def mapped(self, shape: Shape, dtype: DTypeLike = np.float32) -> Tensor:
+        """Zeros that `map()` gives as an array in place, for upload and read-back in each frame."""
+        return self._allocate_mapped(shape, dtype)
+
+    def record(self) -> Graph:
+        return Graph(self)
+
+    def param(self, value: Any) -> Param:
+        return Param(value)
+
+    def timings(self) -> list[Timing]:
+        """The launches timed under `set_timing(True)` that have finished since the last call. Does not wait."""
+        return [Timing(*each) for each in self._timings()]
+
+    @contextmanager
+    def timing(self) -> Iterator[list[Timing]]:
+        """Times the launches inside it. On leaving, it waits for them and fills the list."""
+        results: list[Timing] = []
+        self.set_timing(True)
+        try:
+            yield results
+            self.sync()
+        finally:
+            self.set_timing(False)
+            results += self.timings()
 
     def tensor(self, array: Any, dtype: DTypeLike | None = None) -> Tensor:
         """A dense copy of the array, of its own dtype unless another is given."""

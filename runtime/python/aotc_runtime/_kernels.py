@@ -2,6 +2,7 @@
 
 import weakref
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from functools import cached_property
 from os.path import dirname, realpath
 from typing import Any, ClassVar
@@ -137,3 +138,5 @@ class Kernels:
         """Creates the pipeline of everything that the device can run, so that no launch has to."""
         for name in self._kernels:
             self._launchers[name].prepare()
+        with suppress(Error):  # the kernels run without it
+            self.device.save_pipeline_cache()
