@@ -4,7 +4,8 @@ from aotc_runtime._core import Fence, Tensor, Texture, TextureTensor
 from aotc_runtime._device import Device, Timing
 from aotc_runtime._errors import Code, Error
 from aotc_runtime._graphs import Graph, Param
-from aotc_runtime._kernels import Kernels, TensorLike, ValueLike
+from aotc_runtime._hints import Mapped, StructLike, TensorLike, ValuesLike
+from aotc_runtime._kernels import Kernels
 
 __all__ = [
     "Code",
@@ -13,11 +14,13 @@ __all__ = [
     "Fence",
     "Graph",
     "Kernels",
+    "Mapped",
     "Param",
+    "StructLike",
     "Tensor",
     "TensorLike",
     "Texture",
     "TextureTensor",
     "Timing",
-    "ValueLike",
+    "ValuesLike",
 ]
