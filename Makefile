@@ -31,7 +31,7 @@ lint: setup
 	$(BIN)/ruff check
 	$(BIN)/ruff format --check
 	$(BIN)/mypy
-	$(BIN)/clang-format --dry-run --Werror $(shell find aotc benchmarks runtime samples tests -name '*.[ch]pp' -o -name '*.cuh')
+	$(BIN)/clang-format --dry-run --Werror $(shell find aotc benchmarks runtime samples tests -name '*.[ch]pp' -o -name '*.[ch]' -o -name '*.cuh')
 
 # arm64 lavapipe, for the test that runs a cross-compiled program under qemu.
 arm64: system

@@ -12,6 +12,7 @@ from aotc.context import Context, path_name
 from aotc.derivatives import build_derivatives
 from aotc.diagnostics import BuildError, Diagnostic, has_errors
 from aotc.inputs import Inputs
+from aotc.loaders.c import c_loader
 from aotc.loaders.cpp import cpp_loader
 from aotc.loaders.names import bundle_name_fault
 from aotc.loaders.python import python_loader
@@ -77,7 +78,7 @@ def write_bundle(compilation: Compilation, folder: Path) -> None:
 
 def bundle_files(compilation: Compilation) -> dict[str, bytes]:
     manifest, code = compilation.manifest, compilation.code
-    loaders = python_loader(manifest) | cpp_loader(manifest, code)
+    loaders = python_loader(manifest) | cpp_loader(manifest, code) | c_loader(manifest)
     files = code | {path: text.encode() for path, text in loaders.items()} | runtime_sources()
     manifest = manifest.model_copy(update={"files": {path: sha256(files[path]) for path in sorted(files)}})
     files[MANIFEST] = manifest.model_dump_json(indent=1, exclude_none=True).encode() + b"\n"

@@ -16,7 +16,9 @@ _PACKAGE = Path(__file__).parent
 _ROOT = _PACKAGE if (_PACKAGE / "templates").is_dir() else _PACKAGE.parent
 _RUNTIME_FILES = (
     "CMakeLists.txt",
+    "include/aotc/*.h",
     "include/aotc/*.hpp",
+    "c/*.[ch]pp",
     "src/*.[ch]pp",
     "src/*.inc",
     "vulkan/*.[ch]pp",

@@ -17,7 +17,7 @@ function(aotc_add_bundle target)
     message(FATAL_ERROR "aotc cannot read ${spec}")
   endif()
   string(REPLACE "\n" ";" compiler_files "${compiler_files}")
-  list(POP_FRONT compiler_files name runtime)
+  list(POP_FRONT compiler_files name c_header runtime)
   # The spec names the outputs, and another aotc may have other files.
   set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS "${spec}" "${AOTC_EXECUTABLE}" ${compiler_files})
   if(NOT TARGET aotc::runtime)
@@ -34,7 +34,8 @@ function(aotc_add_bundle target)
 
   set(own "${CMAKE_CURRENT_BINARY_DIR}/aotc/${target}")
   set(folder "${own}/bundle")
-  set(outputs "${folder}/${name}.cpp" "${folder}/${name}.hpp" "${folder}/manifest.json")
+  set(outputs "${folder}/${name}.cpp" "${folder}/${name}.hpp" "${folder}/${name}_c.cpp" "${folder}/${c_header}"
+              "${folder}/manifest.json")
   file(MAKE_DIRECTORY "${own}")
   # The rule's output is a stamp, so that a loader that comes out the same is not compiled again.
   if(CMAKE_GENERATOR MATCHES "Makefiles")
@@ -61,7 +62,7 @@ function(aotc_add_bundle target)
     VERBATIM)
   add_custom_target(${target}_aotc DEPENDS "${own}/stamp")
 
-  add_library(${target} STATIC "${folder}/${name}.cpp")
+  add_library(${target} STATIC "${folder}/${name}.cpp" "${folder}/${name}_c.cpp")
   add_dependencies(${target} ${target}_aotc)
   target_include_directories(${target} PUBLIC "${folder}")
   target_link_libraries(${target} PUBLIC aotc::runtime)

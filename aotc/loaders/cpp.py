@@ -57,7 +57,7 @@ def _template_options(kernel: manifest.Kernel) -> list[manifest.Option]:
     return [each for each in kernel.options if each.required] + fixed
 
 
-class _Cpp:
+class CppInterface:
     def __init__(self, bundle: manifest.Manifest) -> None:
         self.namespace = cpp_namespace(bundle.name)
         self.types = usable_names((each.name for each in bundle.types), is_cpp_reserved, _NAMESPACE_NAMES)
@@ -174,11 +174,11 @@ class _Cpp:
             ).append(index)
         template = [f"auto {keys[each.name]}" + ("" if each.required else f" = {each.values[0]}") for each in options]
         return _Method(
-            name, template, list(overloads.values()), _comment(kernel.doc), [*names.values(), *keys.values()]
+            name, template, list(overloads.values()), comment_lines(kernel.doc), [*names.values(), *keys.values()]
         )
 
 
-def _comment(text: str | None) -> list[str]:
+def comment_lines(text: str | None) -> list[str]:
     """A line that ended in a backslash, or in its trigraph, would swallow the next."""
     return [re.sub(r"(\\|\?\?/)$", r"\1 ///", f"/// {line}".rstrip()) for line in (text or "").splitlines()]
 
@@ -217,18 +217,22 @@ class _Blob:
 def render_tables(bundle: manifest.Manifest, code: dict[str, bytes]) -> str:
     """The definition of `kernels`, an array of aotc::tables::Kernel, with all that it points to."""
     blobs = {file: _Blob(f"code_{index}", content) for index, (file, content) in enumerate(code.items())}
-    return render("tables.cpp", bundle=bundle, blobs=blobs, cpp=_Cpp(bundle), string=_string)
+    return render("tables.cpp", bundle=bundle, blobs=blobs, cpp=CppInterface(bundle), string=_string)
+
+
+def interface_stamp(bundle: manifest.Manifest) -> str:
+    """A header and a source from builds with different interfaces fail to link, where they would misread arguments."""
+    interface = bundle.model_dump_json(exclude={"kernels": {"__all__": {"variants": {"__all__": {"programs"}}}}})
+    return hashlib.sha256(interface.encode()).hexdigest()[:12]
 
 
 def cpp_loader(bundle: manifest.Manifest, code: dict[str, bytes]) -> dict[str, str]:
-    # A header and a source from builds with different interfaces fail to link, where they would misread arguments.
-    interface = bundle.model_dump_json(exclude={"kernels": {"__all__": {"variants": {"__all__": {"programs"}}}}})
-    cpp = _Cpp(bundle)
+    cpp = CppInterface(bundle)
     values = {
         "bundle": bundle,
         "cpp": cpp,
         "methods": [cpp.method(kernel) for kernel in bundle.kernels],
-        "stamp": hashlib.sha256(interface.encode()).hexdigest()[:12],
+        "stamp": interface_stamp(bundle),
         "string": _string,
     }
     return {

@@ -43,6 +43,15 @@ _C_GLOBALS = re.compile(
     )
 )
 
+# The C and POSIX headers, and those that they include. The bundle's folder comes first on the include path.
+_SYSTEM_HEADERS = frozenset(
+    """aio alloca aotc assert complex cpio crypt ctype cuda dirent dlfcn elf endian err errno error fcntl features fenv
+    float glob grp iconv inttypes iso646 jni libintl limits link locale malloc math memory netdb paths poll pthread pwd
+    regex sched search semaphore setjmp signal spawn stdalign stdarg stdatomic stdbool stddef stdint stdio stdlib string
+    strings syscall syslog tar termios tgmath threads time uchar ucontext unistd utime values wait wchar wctype
+    windows""".split()
+)
+
 
 def is_python_reserved(name: str) -> bool:
     return keyword.iskeyword(name)
@@ -81,6 +90,10 @@ def python_module(bundle: str) -> str:
 
 def cpp_namespace(bundle: str) -> str:
     return bundle + "_" * bool(is_cpp_reserved(bundle) or _C_GLOBALS.fullmatch(bundle))
+
+
+def c_header(bundle: str) -> str:
+    return bundle + "_" * (bundle.lower() in _SYSTEM_HEADERS) + ".h"
 
 
 def bundle_name_warning(name: str) -> str | None:
