@@ -17,7 +17,7 @@ from aotc.loaders.names import bundle_name_fault
 from aotc.loaders.python import python_loader
 from aotc.manifest import Manifest
 from aotc.progress import Progress
-from aotc.resources import runtime_sources
+from aotc.resources import load_templates, runtime_sources
 from aotc.signatures import plan_spec
 from aotc.slang.jobs import Target
 from aotc.spec.reader import BuildMode, SpecFile, read_spec
@@ -55,6 +55,7 @@ def compile_spec(
         faults.append(Diagnostic(spec.location("name"), fault))
     targets = _targets(spec, only, faults)
     context = Context(spec, workers, inputs, cache or Cache(), progress or Progress())
+    load_templates()
     plans = plan_spec(context, targets, faults)
     generator = CodeGenerator(context, faults)
     built = generator.build(plans, targets)

@@ -24,21 +24,21 @@ _POLL_SECONDS = 0.25
 @dataclass(frozen=True)
 class Request:
     spec: Path
-    output: Path | None
-    targets: tuple[Literal["spirv", "ptx"], ...]
-    checked: bool
-    debug: bool
-    jobs: int | None
-    depfile: Path | None
-    depfile_target: Path | None
+    output: Path | None = None
+    targets: tuple[Literal["spirv", "ptx"], ...] = ()
+    checked: bool = False
+    debug: bool = False
+    jobs: int | None = None
+    depfile: Path | None = None
+    depfile_target: Path | None = None
 
 
 class Driver:
-    def __init__(self, request: Request, cache: Cache, report: Report) -> None:
+    def __init__(self, request: Request, cache: Cache, report: Report, workers: "Workers | None" = None) -> None:
         self._request, self._cache, self._report = request, cache, report
         self._inputs = Inputs(request.spec.parent)  # of the last build
         self._resources = ExitStack()
-        self._workers: Workers | None = None
+        self._workers = workers
 
     def __enter__(self) -> Self:
         return self

@@ -53,6 +53,12 @@ def _environment() -> "jinja2.Environment":
     )
 
 
+def load_templates() -> None:
+    """Lets the build do this while it waits for Slang to start."""
+    for name in _environment().list_templates():
+        _environment().get_template(name)
+
+
 def render(template: str, **values: object) -> str:
     return _environment().get_template(f"{template}.jinja").render(values)
 

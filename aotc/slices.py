@@ -67,7 +67,8 @@ class Unit:
         self._named: dict[str, list[int]] = {}
         for index, part in enumerate(self.parts):
             self._named.setdefault(part.name or "", []).append(index)
-        self.common = self._reach(["", *words_in(" ".join(defined.values()))], frozenset())
+        self._defined_words = words_in(" ".join(defined.values()))
+        self.common = self._reach(["", *self._defined_words], frozenset())
         self.common_size = self.size_of(self.common) if self.is_sliced else sum(len(f.text) for f in files.values())
         found = [(name, files[name].traits if self.is_sliced and name in files else reads[name]) for name in reads]
         self.common_digest = sha256(repr((sorted(found), self.identities(self.common))).encode())
@@ -127,7 +128,7 @@ class Unit:
 
     @cached_property
     def mentioned(self) -> frozenset[str]:
-        return frozenset[str]().union(*(part.piece.words for part in self._main))
+        return self._defined_words.union(*(part.piece.words for part in self._main))
 
     @cached_property
     def _by_identity(self) -> dict[str, _Part]:

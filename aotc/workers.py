@@ -20,6 +20,8 @@ _Item = TypeVar("_Item")
 _Result = TypeVar("_Result")
 
 _MOST_BY_DEFAULT = 16
+_CAN_FORK = sys.platform == "linux"
+_HUGE_PAGES = {"GLIBC_TUNABLES": "glibc.malloc.hugetlb=1"}  # spares Slang most of its page faults
 
 
 class WorkerCrash(Exception):
@@ -42,7 +44,7 @@ class Workers:
         )
         self._processes: list[subprocess.Popen[bytes]] = []
         self._stopped = False
-        self._idle = self._start(self.count if sys.platform == "linux" else 1)
+        self._idle = self._start(self.count if _CAN_FORK else 1)
 
     def __enter__(self) -> Self:
         return self
@@ -62,12 +64,13 @@ class Workers:
             workers.append(_Worker(*ours))
         # The worker imports the same aotc as this process, and nothing from the current folder.
         root = str(Path(__file__).parent.parent)
-        start = f"import sys; sys.path.append({root!r}); from aotc.slang.serve import main; main()"
+        start = f"import sys; sys.path.append({root!r}); from aotc.slang.start import main; main()"
         process = subprocess.Popen(
             [sys.executable, "-P", "-c", start, self._scratch, *map(str, their_ends)],
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             stderr=subprocess.DEVNULL,
+            env=_HUGE_PAGES | os.environ,
             pass_fds=their_ends,
             start_new_session=True,
         )

@@ -7,15 +7,18 @@ import shutil
 import signal
 import subprocess
 import sys
+from concurrent.futures import ThreadPoolExecutor
 
 import generate
 import jsonschema
 import numpy as np
 import pytest
 import yaml
+from projects import contents
 from support import AOTC, ROOT, Bundle, run, write_project
 
 from aotc.bundle.publish import publish, sha256
+from aotc.bundle.swap import swap
 from aotc.diagnostics import BuildError
 
 pytestmark = pytest.mark.vulkan_only
@@ -31,11 +34,6 @@ def result(folder):
     return x
 
 
-def contents(folder):
-    files = (path for path in folder.rglob("*") if path.is_file() and "__pycache__" not in path.parts)
-    return {path.relative_to(folder).as_posix(): path.read_bytes() for path in files}
-
-
 @pytest.fixture
 def rebuild(build, tmp_path):
     def rebuild(value, output=tmp_path / "out"):
@@ -46,7 +44,7 @@ def rebuild(build, tmp_path):
 
 def test_cli_builds_with_no_driver_or_display_and_the_bundle_moves(tmp_path):
     write_project(tmp_path / "a b" / "prøve", source(7), "put: {grid: x}")
-    bare = {"PATH": "", "VK_ICD_FILENAMES": "absent"}
+    bare = {"PATH": "", "VK_ICD_FILENAMES": "absent", "XDG_CACHE_HOME": str(tmp_path / "cache")}
     assert run(AOTC, "build", "a b/prøve/kernels.yaml", cwd=tmp_path, env=bare) == "Built 1 kernel into build/demo\n"
     moved = (tmp_path / "build/demo").rename(tmp_path / "moved")
     files = contents(moved)
@@ -63,6 +61,7 @@ def test_cli_builds_with_no_driver_or_display_and_the_bundle_moves(tmp_path):
     assert json.loads(files.pop("manifest.json"))["files"] == {path: sha256(content) for path, content in files.items()}
     assert not any(str(place).encode() in content for content in files.values() for place in (tmp_path, ROOT))
     assert result(moved) == 7
+    assert any((tmp_path / "cache/aotc").iterdir())
 
 
 def test_files_as_people_save_them_give_the_same_bundle(build, tmp_path):
@@ -143,11 +142,14 @@ def test_a_failed_build_leaves_the_bundle_whole(rebuild):
 INTERRUPTED = """
 import errno, os, pickle, sys
 from pathlib import Path
+import aotc.bundle.publish
 from aotc.bundle.publish import publish
+if sys.argv[4] == "False":
+    aotc.bundle.publish.swap = lambda *_: False
 files, left = pickle.load(sys.stdin.buffer), int(sys.argv[2])
 def hook(event, arguments):
     global left
-    if event in ("os.rename", "os.remove", "os.rmdir", "os.mkdir") or event == "open" and "w" in str(arguments[1]):
+    if event in ("os.rename", "os.remove", "os.rmdir", "os.mkdir", "os.link") or event == "open" and "w" in str(arguments[1]):
         left -= 1
         if left == 0 and sys.argv[3] == "kill":
             os._exit(9)
@@ -166,19 +168,20 @@ def fake_bundle(version):
 
 
 @pytest.mark.parametrize("fault", ["kill", "full"])
-@pytest.mark.parametrize("guests", [{}, {"notes.txt": b"mine"}])
-def test_a_fault_at_any_step_leaves_a_bundle_that_loads(tmp_path, guests, fault):
+@pytest.mark.parametrize("can_swap", [True, False])
+def test_a_fault_at_any_step_leaves_a_bundle_that_loads(tmp_path, can_swap, fault):
+    guests = {"notes.txt": b"mine", "spirv/hand.spv": b"mine too"}
     old, new, folder = fake_bundle("old"), fake_bundle("new"), tmp_path / "out"
     for step in range(1, 100):
         shutil.rmtree(folder, ignore_errors=True)
         publish(old, folder)
         for path, content in guests.items():
             (folder / path).write_bytes(content)
-        command = [sys.executable, "-c", INTERRUPTED, folder, str(step), fault]
+        command = [sys.executable, "-c", INTERRUPTED, folder, str(step), fault, str(can_swap)]
         status = subprocess.run(command, input=pickle.dumps(new), capture_output=True).returncode
         found = {path: content for path, content in contents(folder).items() if not path.startswith(".aotc")}
         assert found["demo.py"].decode() in found and set(json.loads(found["manifest.json"])["files"]) <= set(found)
-        assert guests or found in (old, new)
+        assert not can_swap or found in (old | guests, new | guests)
         publish(fake_bundle("next"), folder)
         assert contents(tmp_path) == {
             f"out/{path}": content for path, content in (fake_bundle("next") | guests).items()
@@ -188,11 +191,49 @@ def test_a_fault_at_any_step_leaves_a_bundle_that_loads(tmp_path, guests, fault)
     assert 5 < step < 99
 
 
+def test_a_folder_and_its_unchanged_files_stay_the_same_ones(tmp_path):
+    publish(fake_bundle("old"), folder := tmp_path / "out")
+    (folder / "mine").mkdir()
+    (folder / "link").symlink_to("mine")
+    kept = [folder, folder / "mine", folder / "link", folder / "runtime/same"]
+    before = [path.lstat().st_ino for path in kept]
+    publish(fake_bundle("new"), folder)
+    assert [path.lstat().st_ino for path in kept] == before
+
+
+def test_a_file_saved_into_the_folder_during_a_build_is_kept(tmp_path, monkeypatch):
+    publish(fake_bundle("old"), folder := tmp_path / "out")
+    (folder / "edited").write_bytes(b"0")
+    os.utime(folder / "edited", (0, 0))
+    saved = {}
+
+    def save_and_swap(*folders):
+        for name in [f"new{len(saved)}", "edited"]:
+            saved[name] = str(len(saved)).encode()
+            (folder / "saving").write_bytes(saved[name])
+            (folder / "saving").replace(folder / name)
+            os.utime(folder / name, (len(saved), len(saved)))
+        return swap(*folders)
+
+    monkeypatch.setattr("aotc.bundle.publish.swap", save_and_swap)
+    publish(fake_bundle("new"), folder)
+    assert len(saved) == 3 and contents(folder) == fake_bundle("new") | saved
+
+
+def test_builds_into_one_folder_take_turns(tmp_path):
+    bundles = [fake_bundle(version) for version in "abcd"]
+    with ThreadPoolExecutor(4) as threads:
+        list(threads.map(lambda files: publish(files, tmp_path / "out"), bundles * 10))
+    assert contents(tmp_path / "out") in bundles and len(list(tmp_path.iterdir())) == 1
+
+
 def test_an_interrupt_ends_the_build_quietly(rebuild, tmp_path):
     before = contents(folder := rebuild(1))
     (tmp_path / "kernels.yaml").unlink()
     os.mkfifo(tmp_path / "kernels.yaml")  # holds the build at a known point
-    with subprocess.Popen([AOTC, "build", "-o", folder], cwd=tmp_path, stderr=subprocess.PIPE, text=True) as process:
+    with subprocess.Popen(
+        [AOTC, "build", "--no-cache", "-o", folder], cwd=tmp_path, stderr=subprocess.PIPE, text=True
+    ) as process:
         with (tmp_path / "kernels.yaml").open("w"):
             process.send_signal(signal.SIGINT)
             assert "Traceback" not in process.stderr.read()

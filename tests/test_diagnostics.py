@@ -7,7 +7,7 @@ import pytest
 from support import AOTC, write_project
 
 from aotc.diagnostics import BuildError
-from aotc.slang.jobs import CompileJob
+from aotc.slang.jobs import CompileJob, ReflectJob
 
 pytestmark = pytest.mark.vulkan_only
 
@@ -149,7 +149,7 @@ def test_all_faults_come_in_one_run_with_no_traceback(tmp_path):
     source = ADD + "\nvoid barrier() { GroupMemoryBarrierWithGroupSync(); }"
     broken = "void a() { one; }\nvoid b() { two; }\n"
     write_project(tmp_path, source, kernels, head="targts: [spirv]\n", files={"broken.slang": broken})
-    done = subprocess.run([AOTC, "build", "kernels.yaml"], cwd=tmp_path, capture_output=True, text=True)
+    done = subprocess.run([AOTC, "build", "--no-cache", "kernels.yaml"], cwd=tmp_path, capture_output=True, text=True)
     places = [line.split(": error: ")[0] for line in done.stderr.splitlines()]
     assert places == [
         "broken.slang:1",
@@ -193,21 +193,22 @@ def test_unreadable_specs(build, tmp_path, content, words):
 
 
 def test_missing_spec(tmp_path):
-    done = subprocess.run([AOTC, "build", "absent.yaml"], cwd=tmp_path, capture_output=True, text=True)
+    done = subprocess.run([AOTC, "build", "--no-cache", "absent.yaml"], cwd=tmp_path, capture_output=True, text=True)
     assert (done.returncode, done.stderr) == (
         1,
         "absent.yaml: error: cannot read the spec: No such file or directory\n",
     )
 
 
-def test_a_crash_of_slang_names_the_kernel_and_spares_the_rest(build, workers, monkeypatch):
+@pytest.mark.parametrize("stage", [ReflectJob, CompileJob])
+def test_a_crash_of_slang_names_the_kernel_and_spares_the_rest(build, workers, monkeypatch, stage):
     class Fatal:
         def __reduce__(self):  # kills the worker that unpickles it
             return os._exit, (1,)
 
     run_job = workers.run
     monkeypatch.setattr(
-        workers, "run", lambda job: run_job(Fatal() if isinstance(job, CompileJob) and "doomed" in repr(job) else job)
+        workers, "run", lambda job: run_job(Fatal() if isinstance(job, stage) and "doomed" in repr(job) else job)
     )
     [message] = build.errors(
         f"{ADD}\nfloat doomed(float x) {{ return x; }}",

@@ -11,8 +11,6 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
-from aotc.diagnostics import Location
-
 Handle = int
 
 # Places in the interfaces' tables of virtual functions, from slang.h.
@@ -118,6 +116,7 @@ class Compiler:
     """Slang's global session, which takes a fifth of a second to start."""
 
     def __init__(self) -> None:
+        _library("slang-glslang")  # Slang opens its optimiser by bare name, which on Windows finds only a loaded one
         self.handle: Handle = call("spCreateSession", c_void_p, None)
         self.version = text(_method(self.handle, _BUILD_TAG, c_char_p))
         # Kept apart, so that CUDA output holds the kernel alone.
@@ -125,6 +124,11 @@ class Compiler:
             take_blob(output(lambda out: _method(self.handle, _GET_PRELUDE, None, _CUDA_LANGUAGE, out)))
         )
         _method(self.handle, _SET_PRELUDE, None, _CUDA_LANGUAGE, "")
+
+
+@cache
+def compiler() -> Compiler:
+    return Compiler()
 
 
 class _FileSystem:
@@ -184,11 +188,11 @@ class Session:
             raise OSError(f"the module '{name}' did not compile:\n{text(take_blob(messages.value or 0))}")
         return module
 
-    def location(self, declaration: Handle) -> tuple[Location, int]:
-        """The file and line, and the column."""
+    def location(self, declaration: Handle) -> tuple[str, int, int]:
+        """The file, line and column."""
         found = _SourceLocation()
         _method(self.handle, _DECL_LOCATION, c_int, declaration, byref(found))
-        return Location(text(found.path), found.line), found.column
+        return text(found.path), found.line, found.column
 
 
 class Unit:

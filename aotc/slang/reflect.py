@@ -100,7 +100,12 @@ class Reflector:
             return full_name(type_)
 
     def _location(self, function: Handle) -> Location:
-        return self._unit.session.location(ask("Function_asDecl", function))[0]
+        return self._place(ask("Function_asDecl", function))[0]
+
+    def _place(self, declaration: Handle) -> tuple[Location, int]:
+        """With the column."""
+        file, line, column = self._unit.session.location(declaration)
+        return Location(file, line), column
 
     def _find_type(self, name: str) -> Handle:
         if not _TYPE_NAME.fullmatch(name):
@@ -297,9 +302,7 @@ class Reflector:
                 Fault("`differentiable:` needs the function to be marked [Differentiable]", location=location)
             )
         declarations = _children(ask("Function_asDecl", declared))
-        places = {
-            ask("Decl_getName", each, result=c_char_p): self._unit.session.location(each) for each in declarations
-        }
+        places = {ask("Decl_getName", each, result=c_char_p): self._place(each) for each in declarations}
         variables = _parameters(bound.function)
         # Slang may crash when it lays out as an entry point what could never be one.
         result = ask("Function_GetResultType", bound.function)

@@ -109,8 +109,6 @@ class Rewriter:
             # A file that has changed since the cuts were planned is read whole. Its hash tells the build.
             planned_for, spans = self._cuts.get(Path(path).as_posix(), (None, []))
             self.texts[path] = self._rewrite(path, source, spans if planned_for == state else [])
-            if self._options.debug:  # SPIR-V would otherwise name it by its last part alone
-                self.texts[path] = f'#line 1 "{_as_literal(path)}"\n{self.texts[path]}'
         return self.read(path)
 
     def forget_edits(self) -> None:
@@ -132,10 +130,6 @@ class Rewriter:
             lines, last_line = code.count("\n", start, end), max(code.rfind("\n", start, end) + 1, start)
             edits.append((start, end, "\n" * lines + " " * (end - last_line)))
         return apply_edits(source, edits) + (f"\n{imports}\n" if imports else "")
-
-
-def _as_literal(path: str) -> str:
-    return Path(path).as_posix().encode(errors="surrogateescape").decode("latin-1").replace('"', r"\"")
 
 
 def _is_compilers(path: str) -> bool:

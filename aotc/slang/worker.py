@@ -54,22 +54,17 @@ _DEBUG_OPTIONS = {"spirv": ["-g1"], "ptx": ["-line-directive-mode", "standard"]}
 
 
 @cache
-def _compiler() -> api.Compiler:
-    return api.Compiler()
-
-
-@cache
 def _module(target: Target, has_diff_tensors: bool) -> bytes:
     """The `aotc` module, checked apart from the user's macros, and kept beside its source as Python keeps bytecode."""
     options = _TARGET_OPTIONS[target] + ["-DAOTC_DIFF_TENSORS=1"] * has_diff_tensors
-    inputs = [_compiler().version.encode(), str(options).encode(), bytes(_MODULE)]
+    inputs = [api.compiler().version.encode(), str(options).encode(), bytes(_MODULE)]
     inputs += [path.read_bytes() for path in sorted(MODULE_FOLDER.glob("*.slang*"))]
     kept = MODULE_FOLDER / "__pycache__" / f"aotc.{target}{'.diff' * has_diff_tensors}.slang-module"
     with suppress(OSError):
         content = kept.read_bytes()
         if content[:32] == sha256(b"\0".join([*inputs, content[32:]])).digest():
             return content[32:]
-    with closing(api.Session(_compiler(), options)) as session:
+    with closing(api.Session(api.compiler(), options)) as session:
         module = api.serialise(session.load("aotc", str(_MODULE), _MODULE.read_text(encoding="utf-8")))
     with suppress(OSError):
         replace_file(kept, sha256(b"\0".join([*inputs, module])).digest() + module)
@@ -86,12 +81,13 @@ def _unit(job: ReflectJob | CompileJob, rewriter: Rewriter, *more_options: str) 
     arguments += [f"-D{name}={value}" for name, value in options.defines]
     source = "".join(f"#undef {name}\n" for name, _ in options.defines) + "import aotc;\n"
     source += job.generated if isinstance(job, CompileJob) else ""
+    rewriter.originals[GENERATED_PATH] = source.encode().decode("latin-1")
     # DiffTensors make the module eight times slower to load, so a source is first tried without them.
     is_likely = any(
         _DIFF_TENSOR_HINT.search(text or b"") for text in [source.encode(), *map(rewriter.read, job.sources.files)]
     )
     for has_diff_tensors in [True] if is_likely else [False, True]:
-        with closing(api.Session(_compiler(), arguments, rewriter.read)) as session:
+        with closing(api.Session(api.compiler(), arguments, rewriter.read)) as session:
             session.load("aotc", str(_MODULE), _module(options.target, has_diff_tensors))
             with closing(api.Unit(session, job.sources.files, GENERATED_PATH, source)) as unit:
                 if unit.ok or has_diff_tensors:
@@ -131,7 +127,7 @@ def _generate(
         if not emitted:
             return None, diagnostics
         if options.target == "ptx":
-            return ptx.compile_cuda(emitted.decode(), entry, _compiler().cuda_prelude, options.debug), diagnostics
+            return ptx.compile_cuda(emitted.decode(), entry, api.compiler().cuda_prelude, options.debug), diagnostics
         module = spirv.parse(emitted)
         if options.debug:
             debug.embed_sources(module, rewriter.originals)
@@ -185,7 +181,7 @@ def compile_entries(job: CompileJob, rewriter: Rewriter) -> Compiled:
             for each in job.entries
         ]
     codes = [code for code, _ in results]
-    versions = {"slang": _compiler().version}
+    versions = {"slang": api.compiler().version}
     if job.options.target == "ptx" and any(codes):
         versions["nvrtc"] = nvrtc.version()
     return Compiled(codes, [diagnostics + own for _, own in results], versions)

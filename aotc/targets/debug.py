@@ -17,7 +17,7 @@ _HLSL = 5  # the nearest language that older validators and drivers know
 
 def portable_name(file: str) -> str:
     """An absolute path would tie the bundle to this machine."""
-    path = Path(re.sub(r":[0-9A-F]+$", "", file))  # Slang may add a hash
+    path = Path(file)
     if path.is_relative_to(_PACKAGE):
         return f"aotc/{path.name}"
     return path.name if path.is_absolute() else path.as_posix()
@@ -46,14 +46,17 @@ def _words(text: bytes) -> list[int]:
 
 
 def embed_sources(module: Module, sources: dict[str, str]) -> None:
-    """Puts in the text of each of the user's files that a line points to. `sources` holds a byte in each character."""
+    """Puts in the text of each file that a line points to. `sources` holds a byte in each character."""
     module.instructions = [each for each in module.instructions if each.op not in (Op.Source, Op.SourceContinued)]
     files = {line[0] for line in module.all(Op.Line)}
-    texts, added = {Path(path).as_posix(): text for path, text in sources.items()}, []
+    added = []
     for string in (each for each in module.all(Op.String) if each[0] in files):
-        file = literal_string(string[1:])
-        string[1:] = _words(portable_name(file).encode())
-        text = texts.get(file, "").encode("latin-1").decode(errors="replace")
+        # Slang gives the last part of a path, in small letters and with a hash. Where two files fit, neither is used.
+        name = Path(re.sub(r":[0-9A-F]+$", "", literal_string(string[1:]))).name
+        fitting = [path for path in sources if Path(path).name.lower() == name.lower()]
+        file, text = (fitting[0], sources[fitting[0]]) if len(fitting) == 1 else (name, "")
+        string[1:] = _words(portable_name(file).encode(errors="replace"))
+        text = text.encode("latin-1").decode(errors="replace")
         # A character takes up to one word.
         chunks = [_words(text[at : at + _SOURCE_WORDS].encode()) for at in range(0, len(text), _SOURCE_WORDS)]
         added.append(Instruction(Op.Source, [_HLSL, 0, string[0], *(chunks[0] if chunks else ())]))

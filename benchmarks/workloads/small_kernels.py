@@ -27,9 +27,10 @@ class Kernel:
     whole_groups: bool = False
 
 
-def _family(t: str) -> list[Kernel]:
+def _family(t: str, copy: int) -> list[Kernel]:
     """Eight signatures over the element type `t`. Each does arithmetic, so that no two compile to the same code."""
-    x, y, struct = Tensor("x", t, 1), Tensor("y", t, 1, "RW"), f"Body_{t}"
+    own = f"{t}_{copy}" if copy else t
+    x, y, struct = Tensor("x", t, 1), Tensor("y", t, 1, "RW"), f"Body_{own}"
     matrix, result = Tensor("a", t, 2), Tensor("c", t, 2, "RW")
     kernels = [
         Kernel("axpy", [x, y], [f"{t} a"], "y[tid.x] = a * x[tid.x] + y[tid.x];"),
@@ -60,25 +61,41 @@ def _family(t: str) -> list[Kernel]:
             "total",
             [y, x],
             [],
-            f"uint lane = tid.x % {_WORKGROUP}; part_{t}[lane] = 0; if (tid.x < x.shape[0]) part_{t}[lane] = x[tid.x];"
+            f"uint lane = tid.x % {_WORKGROUP}; part_{own}[lane] = 0; if (tid.x < x.shape[0]) part_{own}[lane] = x[tid.x];"
             f" for (uint width = {_WORKGROUP // 2}; width > 0; width /= 2) {{ GroupMemoryBarrierWithGroupSync();"
-            f" if (lane < width) part_{t}[lane] += part_{t}[lane + width]; }}"
-            f" if (lane == 0) y[tid.x / {_WORKGROUP}] = part_{t}[0];",
-            f"groupshared {t} part_{t}[{_WORKGROUP}];",
+            f" if (lane < width) part_{own}[lane] += part_{own}[lane + width]; }}"
+            f" if (lane == 0) y[tid.x / {_WORKGROUP}] = part_{own}[0];",
+            f"groupshared {t} part_{own}[{_WORKGROUP}];",
             whole_groups=True,
         ),
     ]
-    return [replace(kernel, name=f"{kernel.name}_{t}") for kernel in kernels]
+    return [
+        replace(each, name=f"{each.name}_{own}", body=each.body + _extra(each, 1_000_000 + copy) * bool(copy))
+        for each in kernels
+    ]
 
 
-KERNELS = [kernel for element in ("float", "int", "float2", "float4") for kernel in _family(element)]
+def _extra(kernel: Kernel, number: int) -> str:
+    """A statement that sets a kernel's code apart by `number`."""
+    written = next(each for each in kernel.tensors if each.access)
+    first, second = (f"{written.name}[{', '.join([index] * written.rank)}]" for index in "01")
+    return f" if (tid.x == {number}) {first} = {second};"
 
 
-def write_spec(folder: Path, one_file: bool) -> Path:
+def kernels(count: int) -> list[Kernel]:
+    """Copies of the first 32, each a little different."""
+    elements = ("float", "int", "float2", "float4")
+    return [kernel for copy in range(count // 32) for element in elements for kernel in _family(element, copy)]
+
+
+KERNELS = kernels(32)
+
+
+def write_spec(folder: Path, one_file: bool, count: int = len(KERNELS)) -> Path:
     folder.mkdir()
     sources: dict[str, str] = {}
     entries = {}
-    for kernel in KERNELS:
+    for kernel in kernels(count):
         source = "kernels.slang" if one_file else f"{kernel.name}.slang"
         sources[source] = sources.get(source, "import aotc;\n") + _for_aotc(kernel)
         entries[kernel.name] = {"source": source} | _launch(kernel)
