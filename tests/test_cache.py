@@ -114,7 +114,9 @@ HIDDEN = {
     "named by macro": "#define other one\nint other() { return 1; }\n#undef other\n" + storing("a", "one()"),
     "operator": "struct S { int v; };\nint operator+(S s, S t) { return 1; }\n" + storing("a", "S(0) + S(0)"),
     "extension": "struct S { int v; };\nextension S { int get() { return 1; } }\n" + storing("a", "S(0).get()"),
-    "second declarator": "static const int other = (0), one = (1);\n" + storing("a", "one"),
+    "second declarator": "static const int other[] = {0}, one[] = {1};\n" + storing("a", "one[0]"),
+    "variable after its struct": "struct S { static int get() { return 1; } int v; } s;\nint own() { return s.get(); }\n"
+    + storing("a", "own()"),
     "overload": "int f(float v) { return 5; }\nint f(int v) { return 1; }\n" + storing("a", "f(0)"),
     "derivative": "float f(float v) { return v; }\n[ForwardDerivativeOf(f)] DifferentialPair<float> "
     "g(DifferentialPair<float> v) { return diffPair(v.p, float(1)); }\n"
@@ -129,8 +131,14 @@ HIDDEN = {
 @pytest.mark.parametrize("source", HIDDEN.values(), ids=HIDDEN)
 def test_an_edit_is_seen_however_the_kernel_reaches_it(project, source):
     for value in (1, 2):
-        project.write({"kernels.yaml": spec_of(a="k.slang"), "k.slang": AOTC_IMPORT + source.replace("1", str(value))})
-        assert project.build()["compiled"] == ["a"] and project.values("a") == [value]
+        # `b` keeps in the batch all that `a` might seem to do without.
+        text = (
+            AOTC_IMPORT
+            + source.replace("1", str(value))
+            + "void b(int other, int S, int f, int g, int get_one, RWTensor<int, 0> x) {}"
+        )
+        project.write({"kernels.yaml": spec_of(a="k.slang", b="k.slang"), "k.slang": text})
+        assert "a" in project.build()["compiled"] and project.values("a") == [value]
 
 
 def test_a_line_number_in_the_code_follows_the_line(project):
@@ -248,12 +256,15 @@ def test_a_file_edited_during_the_build(trio, workers, monkeypatch, is_undone):
 
 
 def test_damaged_entries_are_rebuilt(trio):
-    damages = [lambda entry: b"", lambda entry: entry[:-1], lambda entry: entry[:99] + b"x" + entry[100:]]
-    for damage in [*damages, lambda _: entries[0] + b" "]:
+    for damage in (
+        lambda entries: [b"" for _ in entries],
+        lambda entries: [each[:-1] for each in entries],
+        lambda entries: [each[:99] + b"?" + each[100:] for each in entries],
+        lambda entries: entries[1:] + entries[:1],
+    ):
         paths = sorted(trio.cache.glob("*/*"))
-        entries = [path.read_bytes() for path in paths]
-        for path, entry in zip(paths, entries):
-            path.write_bytes(damage(entry))
+        for path, entry in zip(paths, damage([path.read_bytes() for path in paths])):
+            path.write_bytes(entry)
         assert trio.build()["compiled"] == ["a", "b", "c"]
         assert trio.build()["compiled"] == [] and trio.values("a", "b", "c") == [10, 20, 30]
 

@@ -12,6 +12,7 @@ _DIRECTIVE = r"^[ \t]*#(?:.*\\\n)*.*"
 _TOKEN = re.compile(rf"{_DIRECTIVE}|[(\[{{}}\]);]", re.MULTILINE)
 _WORD = re.compile(r"[A-Za-z_]\w*", re.ASCII)
 _NOT_SPACE = re.compile(r"\S")
+_INNERMOST = re.compile(r"\([^()\[\]{}]*\)|\[[^()\[\]{}]*\]|\{[^()\[\]{}]*\}")
 _SEMICOLON = re.compile(r"\s*;")
 # Pasted tokens hide names, and the others hide brackets, or make a piece depend on where it is.
 _UNREADABLE_CODE = re.compile(r"##|['\"]|\\(?!\n)|\w\\\n\w|__LINE__|__COUNTER__|createDynamicObject")
@@ -32,7 +33,7 @@ _DECLARATIONS = [
     for pattern in (
         rf"struct\s+{_NAME}{_GENERICS}(?=\{{)",
         rf"(?:static\s+)?{_TYPE}{_NAME}{_GENERICS}(?=\()",
-        rf"(?:static\s+const|groupshared)\s+{_TYPE}{_NAME}(?:\[[^\]]*\]\s*)*(?:=(?:[^,(){{}}]|\([^;]*?\)|\{{[^;]*\}})*+)?;\Z",
+        rf"(?:static\s+const|groupshared)\s+{_TYPE}{_NAME}(?=[\[=;])[^;]*;\Z",
     )
 ]
 _VISIBILITY = {"public", "internal", "private"}
@@ -53,12 +54,24 @@ def words_in(text: str) -> frozenset[str]:
     return frozenset(_WORD.findall(text))
 
 
+def _outside_brackets(code: str) -> str:
+    count = 1
+    while count:
+        code, count = _INNERMOST.subn("", code)
+    return code
+
+
 def is_plain_macro(body: str) -> bool:
     """Whether every use of it leaves the brackets around it as they were."""
-    brackets, before = re.sub(r"[^(\[{}\])]", "", body), None
-    while brackets != before:
-        before, brackets = brackets, re.sub(r"\(\)|\[\]|\{\}", "", brackets)
-    return not brackets and not _UNREADABLE_CODE.search(body)
+    return not re.search(r"[(\[{}\])]", _outside_brackets(body)) and not _UNREADABLE_CODE.search(body)
+
+
+def _declaration(code: str) -> re.Match[str] | None:
+    if "#" in code:
+        return None
+    declared = next(filter(None, (pattern.match(code) for pattern in _DECLARATIONS)), None)
+    declares_several = declared and declared[0].endswith(";") and "," in _outside_brackets(code[declared.end("name") :])
+    return None if declares_several else declared
 
 
 def _ends(code: str) -> list[int] | None:
@@ -93,20 +106,22 @@ def outline(source: str) -> list[Piece] | None:
     ends = None if _UNREADABLE_CODE.search(code) or _UNREADABLE_TEXT.search(source) else _ends(code)
     if ends is None:
         return None
-    pieces, at, line = [], 0, 1
+    pieces, at, line, open_struct = [], 0, 1, set[str]()
     # Without a `module` line, the first `public` changes what all the other declarations mean.
     is_module = has_visibility = code.lstrip().startswith(("module ", "implementing "))
     for end in ends:
         own = code[at:end].lstrip()
         start, words = end - len(own), words_in(own)
         line += code.count("\n", at, start)
-        declared = next(filter(None, (pattern.match(own) for pattern in _DECLARATIONS)), None)
+        declared = _declaration(own)
         sets_visibility = not has_visibility and not words.isdisjoint(_VISIBILITY)
         has_visibility = is_module if "#" in own else has_visibility or sets_visibility
-        if declared and "#" not in own and "import" not in words and not sets_visibility:
+        if declared and "import" not in words and not sets_visibility:
             pieces.append(Piece(start, end, line, source[start:end], words, declared["name"], words_in(declared[0])))
         else:
-            pieces.append(Piece(start, end, line, source[start:end], words))
+            pieces.append(Piece(start, end, line, source[start:end], words | open_struct))
+        # As in `struct S { } s;`, what follows may use it without naming it.
+        open_struct = {declared["name"]} if declared and "struct" in words and own.endswith("}") else set()
         at, line = end, line + own.count("\n")
     return pieces
 

@@ -61,7 +61,8 @@ def _family(t: str, copy: int) -> list[Kernel]:
             "total",
             [y, x],
             [],
-            f"uint lane = tid.x % {_WORKGROUP}; part_{own}[lane] = 0; if (tid.x < x.shape[0]) part_{own}[lane] = x[tid.x];"
+            f"uint lane = tid.x % {_WORKGROUP}; part_{own}[lane] = 0; "
+            f"if (tid.x < x.shape[0]) part_{own}[lane] = x[tid.x];"
             f" for (uint width = {_WORKGROUP // 2}; width > 0; width /= 2) {{ GroupMemoryBarrierWithGroupSync();"
             f" if (lane < width) part_{own}[lane] += part_{own}[lane + width]; }}"
             f" if (lane == 0) y[tid.x / {_WORKGROUP}] = part_{own}[0];",
@@ -104,6 +105,13 @@ def write_spec(folder: Path, one_file: bool, count: int = len(KERNELS)) -> Path:
     spec = folder / "kernels.yaml"
     spec.write_text(yaml.safe_dump({"name": "small", "kernels": entries}))
     return spec
+
+
+def edit_one(spec: Path, number: int) -> str:
+    """Changes the code of the first kernel of a spec in one file, and moves the others down. Gives its name."""
+    kernel, source = KERNELS[0], spec.with_name("kernels.slang")
+    source.write_text(source.read_text().replace(kernel.body, f"{kernel.body}\n{_extra(kernel, number)}", 1))
+    return kernel.name
 
 
 def write_entry_points(folder: Path) -> list[Path]:
