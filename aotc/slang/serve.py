@@ -50,8 +50,8 @@ def main() -> None:
     with suppress(OSError):  # the first job meets the same fault, and reports it
         worker.warm_up()
     # Each process keeps only its own pipes, so that the build sees them close when it dies.
-    while sys.platform != "win32" and len(ends) > 2:
-        is_fork = os.fork() == 0
+    while len(ends) > 2:
+        is_fork = sys.platform != "win32" and os.fork() == 0
         for end in ends[:-2] if is_fork else ends[-2:]:
             os.close(end)
         ends = ends[-2:] if is_fork else ends[:-2]

@@ -1,20 +1,17 @@
-"""Starts a worker process. Slang starts in a thread, so that the rest can be imported meanwhile."""
+"""Starts a worker process. The rest of it is imported while Slang starts."""
 
-import threading
 from contextlib import suppress
+from importlib import import_module
+from threading import Thread
 
 from aotc.slang import api
 
 
-def _start_slang() -> None:
+def main() -> None:
+    importing = Thread(target=import_module, args=("aotc.slang.serve",))
+    importing.start()
+    # Slang keeps state for each thread, so it must start on the one that will use it.
     with suppress(OSError):  # the first job meets the same fault, and reports it
         api.compiler()
-
-
-def main() -> None:
-    starting = threading.Thread(target=_start_slang)
-    starting.start()
-    from aotc.slang import serve
-
-    starting.join()
-    serve.main()
+    importing.join()
+    import_module("aotc.slang.serve").main()

@@ -56,7 +56,12 @@ class Op(IntEnum):
     AtomicSMax = 238
     AtomicAnd = 240
     AtomicOr = 241
+    Phi = 245
     LoopMerge = 246
+    SelectionMerge = 247
+    Label = 248
+    Branch = 249
+    BranchConditional = 250
     Switch = 251
     CopyLogical = 400
     SDot = 4450

@@ -2,10 +2,12 @@
 
 Slang makes a batch of entry points in one go three times faster than one by one. Only common
 instructions are understood here; an entry point with any other is left to be compiled by itself.
-Ids and declarations come out in order of first use, so the result does not depend on the batch.
+Blocks come out in the order of their flow, and ids and declarations in order of first use, so that the result does
+not show the batch.
 """
 
 from array import array
+from itertools import chain, pairwise
 
 from aotc.targets.spirv_module import Instruction, Module, Op, literal_string
 
@@ -43,11 +45,46 @@ _CAPABILITY_OF_TYPE = {
 # Only instructions that are not known here need these, so an entry point that is cut out does not.
 _IMAGE_CAPABILITIES = {43, 44, 49, 50, 55, 56}
 _KNOWN_CAPABILITIES = {_SHADER, *_CAPABILITY_OF_TYPE.values(), *_IMAGE_CAPABILITIES}
+_PRIVATE_STORAGE = 6
 _MAIN = list(array("I", b"main\0\0\0\0"))
 
 
 class Unsplittable(Exception):
     """The entry point may need an instruction or a capability that is not known here."""
+
+
+def _successors(block: list[Instruction]) -> list[int]:
+    """The one that should come last in the function is first."""
+    merge, end = block[-2:]
+    joins = merge.operands[: {Op.LoopMerge.value: 2, Op.SelectionMerge.value: 1}.get(merge.op, 0)]
+    targets = {Op.Branch.value: slice(1), Op.BranchConditional.value: slice(1, 3), Op.Switch.value: slice(1, None, 2)}
+    return joins + end.operands[targets.get(end.op, _NONE)][::-1]
+
+
+def _in_flow_order(function: list[Instruction]) -> list[Instruction]:
+    """The optimiser orders blocks, and the choices of a phi, by ids that the other entry points shift."""
+    starts = [at for at, each in enumerate(function) if each.op == Op.Label]
+    blocks = {function[start].operands[0]: function[start:end] for start, end in pairwise([*starts, -1])}
+    first = next(iter(blocks))
+    finished, seen, path = [], {first}, [(first, iter(_successors(blocks[first])))]
+    while path:
+        label = next((each for each in path[-1][1] if each not in seen), None)
+        if label is None:
+            finished.append(path.pop()[0])
+        elif label in blocks:
+            seen.add(label)
+            path.append((label, iter(_successors(blocks[label]))))
+    if len(finished) != len(blocks):
+        raise Unsplittable
+    places = {label: place for place, label in enumerate(reversed(finished))}
+
+    def ordered(each: Instruction) -> Instruction:
+        if each.op != Op.Phi:
+            return each
+        choices = sorted(zip(each.operands[2::2], each.operands[3::2]), key=lambda choice: places[choice[1]])
+        return Instruction(each.op, [*each.operands[:2], *chain(*choices)])
+
+    return [*function[: starts[0]], *(ordered(each) for label in places for each in blocks[label]), function[-1]]
 
 
 class Splitter:
@@ -93,7 +130,9 @@ class Splitter:
             )
 
         model, function, *rest = self._entry_points[name]
-        body = [renumbered(each) for each in self._bodies[function]]
+        body = [renumbered(each) for each in _in_flow_order(self._bodies[function])]
+        if any(each.op == Op.Variable and each.operands[2] == _PRIVATE_STORAGE for each in declarations):
+            raise Unsplittable  # the optimiser would have removed it, had no other entry point used it
         annotations = [renumbered(each) for old in list(numbers) for each in self._annotations.get(old, ())]
         inputs = sorted(numbers[old] for old in rest[len(name) // 4 + 1 :] if old in numbers)
         widths = {(each.op, each.operands[1]) for each in declarations if each.op in (Op.TypeFloat, Op.TypeInt)}
