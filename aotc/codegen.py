@@ -165,7 +165,9 @@ class CodeGenerator:
         alike: dict[Hashable, list[_Parcel]] = {}
         for each in parcels:
             options, [entry, *more] = each.job.options, each.job.entries
-            if options.target == "spirv" and not (more or entry.uses_images or options.debug or each.plans[0].signature.uses_torch):
+            if options.target == "spirv" and not (
+                more or entry.uses_images or options.debug or each.plans[0].signature.uses_torch
+            ):
                 alike.setdefault(_kind(each), []).append(each)
         batches = [batch for group in alike.values() for batch in in_batches(group, lambda each: each.slice, _BATCH)]
         return sorted((batch for batch in batches if len(batch) > 1), key=len, reverse=True)

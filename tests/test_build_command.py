@@ -125,10 +125,10 @@ def test_progress_shows_only_for_long_builds(monkeypatch, is_terminal):
 
 
 def test_debug_keeps_lines_and_sources_but_no_absolute_path(project, tmp_path):
-    project.edit("k.slang", "value()", "value(x.load() * 3)")
+    project.edit("k.slang", "value()", "value(x.load() ^ 8)")
     project.write({"../lib ø/lib.slang": "\n\nint value(int v) { return v * v + 6; }\n" + "// ø\n" * 20_000})
     project.edit("kernels.yaml", "kernels:", "targets: {spirv: {}, ptx: {arch: sm_75}}\nkernels:")
-    assert project.build(debug=True, targets=())["ok"] and project.values("a") == [6]
+    assert project.build(debug=True, targets=())["ok"] and project.values("a") == [70]
     [spirv], [ptx] = project.output.glob("spirv/*"), project.output.glob("ptx/*/*")
     run("spirv-val", "--target-env", "vulkan1.1", spirv)
     listing = run("spirv-dis", spirv)

@@ -367,6 +367,12 @@ void secret(uint i : SV_DispatchThreadID, Tensor<Secret, 1> s, RWTensor<float, 1
 void image(uint2 t : SV_DispatchThreadID, Texture2D<float4> src, RWTexture2D<float4> dst) { dst[t] = src[t] * 104; }
 void count(uint i : SV_DispatchThreadID, AtomicTensor<float, 1> y) { part[i % 64] = 105; y.add(0, WaveActiveSum(part[0])); }
 void wide(uint i : SV_DispatchThreadID, RWTensor<float, 1> y, float many[40]) { y[i] = many[i % 40] * 106; }
+struct Settings { float gain; };
+ConstantBuffer<Settings> settings;
+[numthreads(8, 1, 1)] void native(uint i : SV_DispatchThreadID, RWStructuredBuffer<float3> y) { y[i] *= settings.gain; }
+int choose(int n) { int sum = 0; for (int i = 0; i < n; ++i) { if (i % 3 == 1) continue; sum += i > 4 ? n / i : 2; } return sum; }
+[Differentiable] float wave(float x) { return x > 0 ? sqrt(x) : abs(x); }
+[Differentiable] float cut(float x) { return clamp(x, 0, 1) * max(x, 2); }
 [Differentiable] float power(float x, no_diff int n) { float y = 107; [MaxIters(4)] for (int i = 0; i < n; ++i) y *= x; return y; }
 """
 MIXED_SPEC = """name: demo
@@ -378,6 +384,10 @@ kernels:
   image: {source: k.slang, grid: dst}
   count: {source: k.slang, grid: y, targets: spirv}
   wide: {source: k.slang, grid: y}
+  native: {source: k.slang}
+  choose: {source: k.slang, map: n, targets: spirv}
+  wave: {source: k.slang, map: x, differentiable: jvp, targets: spirv}
+  cut: {source: k.slang, map: x, differentiable: jvp, targets: spirv}
   power: {source: k.slang, map: x, differentiable: bwd, targets: spirv}
 """
 

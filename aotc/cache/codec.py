@@ -10,6 +10,12 @@ from typing import Any
 from aotc import slang_types
 from aotc.slang import jobs
 
+
+@cache
+def _tag(kind: Any) -> str:
+    return f"{kind.__module__}.{kind.__name__}".removeprefix("builtins.").removeprefix("aotc.")
+
+
 _MAKERS: dict[str, Callable[..., object]] = {
     "tuple": lambda *items: items,
     "list": lambda *items: list(items),
@@ -19,7 +25,7 @@ _MAKERS: dict[str, Callable[..., object]] = {
     "bytes": base64.b64decode,
 }
 _MAKERS |= {
-    each.__name__: each
+    _tag(each): each
     for module in (slang_types, jobs)
     for each in vars(module).values()
     if isinstance(each, type) and is_dataclass(each)
@@ -46,7 +52,7 @@ def _plain(value: Any) -> Any:
         parts = [base64.b64encode(value).decode()]
     else:
         parts = [getattr(value, name) for name in _compared_fields(value.__class__)]
-    return {kind.__name__: [each if type(each) in _SCALARS else _plain(each) for each in parts]}
+    return {_tag(value.__class__): [each if type(each) in _SCALARS else _plain(each) for each in parts]}
 
 
 def _made(tagged: dict[str, list[Any]]) -> object:
