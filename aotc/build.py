@@ -47,8 +47,7 @@ def compile_spec(
     inputs = inputs or Inputs(spec_path.parent)
     inputs.state(spec_path.name)
     spec, faults = read_spec(spec_path)
-    named = _paths_named(spec, bool(faults))
-    for name in named:
+    for name in _paths_named(spec, bool(faults)):
         inputs.state(name)
     spec.mode = mode or BuildMode()
     if fault := bundle_name_fault(spec.settings.name):
@@ -64,7 +63,7 @@ def compile_spec(
     plans = sorted(plans + derived, key=lambda plan: (order[plan.kernel.name], plan.name))
     assembler = Assembler(built + derived_built, faults)
     manifest = assembler.describe(spec.settings.name, plans, {"aotc": __version__} | generator.versions)
-    inputs.check_again(spec_path.name, *named)
+    inputs.check_again()
     if has_errors(faults):
         raise BuildError(faults)
     return Compilation(

@@ -76,7 +76,7 @@ class Driver:
             with suppress(Changed):
                 while True:
                     time.sleep(_POLL_SECONDS)
-                    self._inputs.check_again(*self._inputs.states)
+                    self._inputs.check_again()
 
     def _save_cache(self) -> list[Diagnostic]:
         try:

@@ -53,9 +53,9 @@ class Inputs:
             self.note(reads)
         return holds
 
-    def check_again(self, *names: str) -> None:
-        """Raises Changed. For files that other code has read in the meantime."""
-        self.note({name: read_file(self.root / name)[0] for name in names})
+    def check_again(self) -> None:
+        """Raises Changed unless all is still as it was first seen."""
+        self.note({name: read_file(self.root / name)[0] for name in self.states})
 
     @property
     def files(self) -> list[Path]:

@@ -51,16 +51,16 @@ def command(project, *options):
 def test_a_depfile_makes_a_build_system_run_exactly_when_needed(project, tmp_path, tool):
     stamp, depfile = tmp_path / "stamp", tmp_path / "deps/kernels.d"
     assert project.build(depfile=depfile, depfile_target=stamp)["ok"]
-    (tmp_path / "Makefile").write_text(f"{stamp}:\n\t@echo ran; touch $@\ninclude {depfile}\n")
+    (tmp_path / "Makefile").write_text(f"{stamp}:\n\t@echo REBUILT; touch $@\ninclude {depfile}\n")
     (tmp_path / "build.ninja").write_text(
-        f"rule aotc\n command = echo ran; touch $out\n description = -\n depfile = {depfile}\n generator = 1\nbuild {stamp}: aotc\n"
+        f"rule aotc\n command = echo REBUILT; touch $out\n description = -\n depfile = {depfile}\n generator = 1\nbuild {stamp}: aotc\n"
     )
     read = [project.folder / name for name in ("kernels.yaml", "k.slang", "../lib ø/lib.slang")]
-    assert "ran" in run(tool, cwd=tmp_path)
+    assert "REBUILT" in run(tool, cwd=tmp_path)
     for path in read:
-        assert "ran" not in run(tool, cwd=tmp_path)
+        assert "REBUILT" not in run(tool, cwd=tmp_path)
         os.utime(path, (0, time.time() + 100))
-        assert "ran" in run(tool, cwd=tmp_path)
+        assert "REBUILT" in run(tool, cwd=tmp_path)
         os.utime(path, (0, 1))
 
 

@@ -29,6 +29,17 @@ def _checksum(name: str, content: bytes) -> bytes:
     return hashlib.sha256(name.encode() + content).digest()
 
 
+def cache_folder(chosen: str | None) -> Path | None:
+    """None for a user who chose none and has no home."""
+    with suppress(RuntimeError):
+        if chosen:
+            return Path(chosen).expanduser()
+        import platformdirs
+
+        return platformdirs.user_cache_path("aotc", appauthor=False).expanduser()
+    return None
+
+
 class Cache:
     """With no folder, it keeps nothing."""
 

@@ -42,12 +42,6 @@ def add_arguments(parser: ArgumentParser) -> None:
     parser.set_defaults(refuse=parser.error)
 
 
-def _user_cache() -> str:
-    import platformdirs
-
-    return platformdirs.user_cache_dir("aotc", appauthor=False)
-
-
 def run(arguments: Namespace) -> int:
     if arguments.depfile_target and not arguments.depfile:
         arguments.refuse("--depfile-target needs --depfile")
@@ -58,7 +52,7 @@ def run(arguments: Namespace) -> int:
 
     from pathlib import Path
 
-    from aotc.cache.store import Cache
+    from aotc.cache.store import Cache, cache_folder
     from aotc.driver import Driver, Request
     from aotc.report import Report
 
@@ -75,10 +69,12 @@ def run(arguments: Namespace) -> int:
         depfile=path(arguments.depfile),
         depfile_target=path(arguments.depfile_target),
     )
-    folder = None if arguments.no_cache else Path(arguments.cache_dir or _user_cache()).expanduser()
+    folder = None if arguments.no_cache else cache_folder(arguments.cache_dir)
     with Driver(request, Cache(folder, arguments.cache_size << 20), Report(arguments.json)) as driver:
-        if arguments.watch:
-            driver.watch()
-        succeeded = driver.build()
+        try:
+            succeeded = driver.watch() if arguments.watch else driver.build()
+        except BrokenPipeError:  # nobody reads the output any more, which Python would complain of at exit
+            sys.stdout = sys.stderr = io.StringIO()
+            succeeded = False
     gc.freeze()  # spares the collection at exit
     return 0 if succeeded else 1
