@@ -18,7 +18,7 @@ from aotc.loaders.names import bundle_name_fault
 from aotc.loaders.python import python_loader
 from aotc.manifest import Manifest
 from aotc.progress import Progress
-from aotc.resources import runtime_sources
+from aotc.resources import load_templates, runtime_sources
 from aotc.signatures import plan_spec
 from aotc.slang.jobs import Target
 from aotc.spec.reader import BuildMode, SpecFile, read_spec
@@ -48,14 +48,14 @@ def compile_spec(
     inputs = inputs or Inputs(spec_path.parent)
     inputs.state(spec_path.name)
     spec, faults = read_spec(spec_path)
-    named = _paths_named(spec, bool(faults))
-    for name in named:
+    for name in _paths_named(spec, bool(faults)):
         inputs.state(name)
     spec.mode = mode or BuildMode()
     if fault := bundle_name_fault(spec.settings.name):
         faults.append(Diagnostic(spec.location("name"), fault))
     targets = _targets(spec, only, faults)
     context = Context(spec, workers, inputs, cache or Cache(), progress or Progress())
+    load_templates()
     plans = plan_spec(context, targets, faults)
     generator = CodeGenerator(context, faults)
     built = generator.build(plans, targets)
@@ -64,7 +64,7 @@ def compile_spec(
     plans = sorted(plans + derived, key=lambda plan: (order[plan.kernel.name], plan.name))
     assembler = Assembler(built + derived_built, faults)
     manifest = assembler.describe(spec.settings.name, plans, {"aotc": __version__} | generator.versions)
-    inputs.check_again(spec_path.name, *named)
+    inputs.check_again()
     if has_errors(faults):
         raise BuildError(faults)
     return Compilation(
