@@ -64,6 +64,8 @@ def compile_spec(
     plans = sorted(plans + derived, key=lambda plan: (order[plan.kernel.name], plan.name))
     assembler = Assembler(built + derived_built, faults)
     manifest = assembler.describe(spec.settings.name, plans, {"aotc": __version__} | generator.versions)
+    for file in assembler.profiles.files:
+        inputs.state(inputs.name_of(file))
     inputs.check_again()
     if has_errors(faults):
         raise BuildError(faults)
@@ -87,7 +89,8 @@ def bundle_files(compilation: Compilation) -> dict[str, bytes]:
 
 def _paths_named(spec: SpecFile, has_faults: bool) -> list[str]:
     """Those that matter to a build without Slang reading them. A missing source does, to --watch."""
-    profiles = {kernel.profile for kernel in spec.kernels if kernel.profile and kernel.profile.endswith(".json")}
+    named = {(kernel.profile or "").partition("#")[0] for kernel in spec.kernels}
+    profiles = {each for each in named if each.endswith(".json")}
     kernels = spec.tree.plain().get("kernels") if has_faults else None
     entries = kernels.values() if isinstance(kernels, dict) else ()
     sources = [each["source"] for each in entries if isinstance(each, dict) and isinstance(each.get("source"), str)]

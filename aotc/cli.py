@@ -1,12 +1,13 @@
 """The `aotc` command. It uses argparse because importing click takes three times as long as starting Python."""
 
 import os
+import sys
 from argparse import ArgumentParser
 from importlib import import_module
 
-from aotc import __version__, commands
+from aotc import __version__
 
-COMMANDS = sorted(name[:-3] for name in os.listdir(commands.__path__[0]) if name[0] != "_" and name.endswith(".py"))  # noqa: PTH208
+COMMANDS = ("init", "build", "run", "devices", "inspect", "diff", "cmake")
 
 
 def main() -> int:
@@ -20,6 +21,11 @@ def main() -> int:
         own.set_defaults(run=command.run)
     arguments = parser.parse_args()
     try:
-        return int(arguments.run(arguments))
+        status = int(arguments.run(arguments))
+        sys.stdout.flush()
+        return status
+    except BrokenPipeError:  # as under `| head`
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 141
     except KeyboardInterrupt:
         return 130

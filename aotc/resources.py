@@ -13,7 +13,7 @@ if TYPE_CHECKING:
 
 _PACKAGE = Path(__file__).parent
 # A wheel carries these folders inside the package; a checkout has them beside it.
-_ROOT = _PACKAGE if (_PACKAGE / "templates").is_dir() else _PACKAGE.parent
+ROOT = _PACKAGE if (_PACKAGE / "templates").is_dir() else _PACKAGE.parent
 _RUNTIME_FILES = (
     "CMakeLists.txt",
     "include/aotc/*.h",
@@ -45,7 +45,7 @@ def _environment() -> "jinja2.Environment":
     # Jinja notices a changed template, but not that it or these settings have changed.
     version = sha256(jinja2.__version__.encode() + Path(__file__).read_bytes())[:8]
     return jinja2.Environment(
-        loader=jinja2.FileSystemLoader(_ROOT / "templates"),
+        loader=jinja2.FileSystemLoader(ROOT / "templates"),
         bytecode_cache=KeptTemplates(str(_PACKAGE / "__pycache__"), f"%s.{version}.jinja"),
         undefined=jinja2.StrictUndefined,
         trim_blocks=True,
@@ -67,16 +67,17 @@ def render(template: str, **values: object) -> str:
 
 def runtime_sources() -> dict[str, bytes]:
     """By path inside a bundle."""
-    return _read([path for pattern in _RUNTIME_FILES for path in (_ROOT / "runtime").glob(pattern)])
+    return _read([path for pattern in _RUNTIME_FILES for path in (ROOT / "runtime").glob(pattern)])
 
 
 def compiler_files() -> dict[str, bytes]:
     """All that decides what a build gives."""
-    files = runtime_sources()
-    for top in {_PACKAGE, _ROOT / "templates"}:
+    # A wheel has the profile reader in the package.
+    files = runtime_sources() | _read(list(ROOT.glob("runtime/python/aotc_runtime/_profiles.py")))
+    for top in {_PACKAGE, ROOT / "templates"}:
         paths = []
         for folder, inner, names in os.walk(top):
-            inner[:] = [name for name in inner if name != "__pycache__" and not (name == "runtime" and top == _ROOT)]
+            inner[:] = [name for name in inner if name != "__pycache__" and not (name == "runtime" and top == ROOT)]
             paths += [Path(folder, name) for name in names if not name.startswith(".")]
         files |= _read(paths)
     return dict(sorted(files.items()))
@@ -84,5 +85,5 @@ def compiler_files() -> dict[str, bytes]:
 
 def _read(paths: list[Path]) -> dict[str, bytes]:
     """Git on Windows may have changed their newlines."""
-    named = {path.as_posix().removeprefix(f"{_ROOT.as_posix()}/"): path for path in paths}
+    named = {path.as_posix().removeprefix(f"{ROOT.as_posix()}/"): path for path in paths}
     return {name: named[name].read_bytes().replace(b"\r\n", b"\n") for name in sorted(named)}

@@ -69,7 +69,9 @@ def mixed(tmp_path_factory, workers, cache_folder):
       std::printf("%d\\n", ask(two::load, options));
       options.profile = *aotc::profiles::find("android-2025");
       std::printf("%d\\n", ask(two::load, options));
-      static_assert(!aotc::profiles::find("android"));
+      options.profile = one::profile;
+      std::printf("%d\\n", ask(two::load, options));
+      static_assert(!two::profile.name && !aotc::profiles::find("android"));
     }}"""
     project = f"""{START}
     add_subdirectory(two)
@@ -82,6 +84,10 @@ def mixed(tmp_path_factory, workers, cache_folder):
     """
     write(source, bundle_files("one", 1) | bundle_files("two", 2, workgroup=256) | bundle_files("three", 3))
     write(source, {"CMakeLists.txt": project, "two/CMakeLists.txt": "aotc_add_bundle(second SPEC kernels.yaml)"})
+    limits = {"VkPhysicalDeviceProperties": {"limits": {"maxComputeWorkGroupInvocations": 192}}}
+    phone = {"capabilities": {"a": {"properties": limits}}, "profiles": {'my "phone"??/': {"capabilities": ["a"]}}}
+    spec = "targets: {spirv: {profile: phone.json}}\n" + (source / "one/kernels.yaml").read_text()
+    write(source, {"one/kernels.yaml": spec, "one/phone.json": json.dumps(phone)})
     write(source, {"plugin.cpp": library, "main.cpp": 'extern "C" void report();\nint main() { report(); }'})
     write_bundle(compile_spec(source / "three/kernels.yaml", workers, ("spirv",)), source / "built")
     cmake = CMake(source, source.with_name("my build"), cache_folder=cache_folder)
@@ -91,9 +97,10 @@ def mixed(tmp_path_factory, workers, cache_folder):
 
 
 def test_three_bundles_share_one_runtime_in_a_shared_library(mixed):
-    plain, refusal, nothing, newer = run(mixed.folder / "app").splitlines()
+    plain, refusal, nothing, newer, own, _ = run(mixed.folder / "app").splitlines()
     assert (plain, nothing, newer) == ("1 2 3", "0", "2")
     assert "threads_per_group of 256" in refusal and "held to android-2022 has 128" in refusal
+    assert 'held to my "phone"??/ has 192' in own
     assert len(list(mixed.folder.rglob("libaotc_runtime.a"))) == 1
     assert not (mixed.folder / "aotc/first/bundle/ptx").exists()
     assert work_done(mixed.build()) == (False, [])

@@ -3,13 +3,14 @@
 import json
 import os
 import re
+import subprocess
 from pathlib import Path
 
 import aotc_runtime as rt
 import generate
 import numpy as np
 import pytest
-from support import PHONE, ROOT, refused, run
+from support import AOTC, PHONE, ROOT, refused, run, write_project
 
 from aotc.formats import FORMATS
 from aotc.profiles import vulkan
@@ -234,6 +235,19 @@ def test_a_profile_that_is_not_there_is_one_error_on_its_line(build, profile, wo
         rt.Device("vulkan", profile=profile)
 
 
+def test_the_cache_and_the_depfile_know_every_file_of_a_profile(tmp_path):
+    def older(threads):
+        return json.dumps(document("VP_older", a=block(limits={"maxComputeWorkGroupInvocations": threads})))
+
+    files = {"phone.json": json.dumps(document(parents=["VP_older"], a=block())), "VP_older.json": older(128)}
+    write_project(tmp_path, SOURCE, "add: {grid: out}", head=head("phone.json#VP_TEST_phone"), files=files)
+    command = [AOTC, "build", "--cache-dir", "cache", "--depfile", "deps"]
+    run(*command, cwd=tmp_path)
+    assert all(name in (tmp_path / "deps").read_text() for name in files)
+    (tmp_path / "VP_older.json").write_text(older(64))
+    assert "promises 64" in subprocess.run(command, cwd=tmp_path, capture_output=True, text=True).stderr
+
+
 @pytest.fixture(scope="module")
 def mixed(build):
     kernels = """
@@ -254,7 +268,7 @@ def test_the_manifest_records_the_profiles(mixed):
     assert mixed.manifest["profile"]["name"] == "android-2022"
     assert mixed.manifest["profile"]["limits"].items() >= PHONE.items()
     own = {each["name"]: each["profile"] for each in mixed.manifest["kernels"] if each["profile"] != "android-2022"}
-    assert rt.Device(profile=mixed.manifest["profile"]).limits == rt.Device(profile="android-2022").limits
+    assert rt.Device(profile=mixed.module.PROFILE).limits == rt.Device(profile="android-2022").limits
     assert own == {"five": "android-2025", "paint": "android-2025", "wave": "VP_TEST_phone"}
 
 

@@ -16,7 +16,12 @@ _SCALARS = {dtype: f"{dtype}_t" for dtype in SCALARS} | {
     "float32": "float",
     "float64": "double",
 }
-_HANDLES = {"tensor": "aotc_tensor", "buffer": "aotc_tensor", "texture": "aotc_texture", "texture_tensor": "aotc_texture_tensor"}
+_HANDLES = {
+    "tensor": "aotc_tensor",
+    "buffer": "aotc_tensor",
+    "texture": "aotc_texture",
+    "texture_tensor": "aotc_texture_tensor",
+}
 
 
 @dataclass
@@ -48,7 +53,9 @@ class _C:
         self._prefix = f"{bundle.name}_"
         own = [self._prefix + name for name in _OWN_NAMES]
         groups = [(number, kernel, self._groups(kernel)) for number, kernel in enumerate(bundle.kernels)]
-        wanted = {("kernel", kernel.name, suffix): kernel.name + suffix for _, kernel, each in groups for suffix in each}
+        wanted = {
+            ("kernel", kernel.name, suffix): kernel.name + suffix for _, kernel, each in groups for suffix in each
+        }
         for struct in bundle.structs:
             wanted |= {("struct", struct.name, suffix): struct.name + suffix for suffix in ("", "_dtype")}
         self._globals: dict[tuple[str, str, str], str] = {}
@@ -77,14 +84,18 @@ class _C:
         groups: dict[object, list[int]] = {}
         for index, variant in enumerate(kernel.variants):
             named = [variant.options[each.name] for each in kernel.options if each.required]
-            types = [(each.name, each.kind, each.kind == "value" and (each.dtype, each.inner)) for each in variant.arguments]
+            types = [
+                (each.name, each.kind, each.kind == "value" and (each.dtype, each.inner)) for each in variant.arguments
+            ]
             groups.setdefault((*named, *types), []).append(index)
         telling = [
             option.name
             for option in kernel.options
             if len(groups) > 1
             and len(option.values) > 1
-            and all(len({kernel.variants[index].options[option.name] for index in each}) == 1 for each in groups.values())
+            and all(
+                len({kernel.variants[index].options[option.name] for index in each}) == 1 for each in groups.values()
+            )
         ]
         by_suffix: dict[str, list[int]] = {}
         for each in groups.values():
@@ -101,7 +112,9 @@ class _C:
         names = self._local_names([each.name.replace("]", "") for each in given.values()], "kernels")
         # A gradient follows its primal.
         order = sorted(given, key=lambda index: (index if (primal := given[index].primal) is None else primal, index))
-        parameters = {index: self._parameter(given[index], names[given[index].name.replace("]", "")]) for index in order}
+        parameters = {
+            index: self._parameter(given[index], names[given[index].name.replace("]", "")]) for index in order
+        }
         name = self._globals["kernel", kernel.name, suffix]
         return _Function(name, number, variants, parameters, len(arguments), comment_lines(kernel.doc))
 
@@ -111,7 +124,11 @@ class _C:
         type_ = self.type(argument.dtype)
         if argument.inner:
             return _Parameter(name, f"const {type_}", argument.inner)
-        return _Parameter(name, type_, is_by_value=True) if argument.dtype in SCALARS else _Parameter(name, f"const {type_}*")
+        return (
+            _Parameter(name, type_, is_by_value=True)
+            if argument.dtype in SCALARS
+            else _Parameter(name, f"const {type_}*")
+        )
 
     def possible_macros(self) -> list[str]:
         names = {each.name for function in self.functions for each in function.parameters.values()}

@@ -27,7 +27,8 @@ Result<DeviceOptions> c::to_options(const aotc_options* given) {
   if (!given->profile) return options;
   for (const Profile* profile : {&profiles::vulkan_1_1, &profiles::android_2022, &profiles::android_2025})
     if (std::string_view(given->profile) == profile->name) options.profile = *profile;
-  if (!options.profile.name) return fail(Code::invalid_argument, {"there is no built-in profile '", given->profile, "'"});
+  if (!options.profile.name)
+    return fail(Code::invalid_argument, {"there is no built-in profile '", given->profile, "'"});
   return options;
 }
 
@@ -69,19 +70,30 @@ aotc_code aotc_device_wait(const aotc_device* device, uint64_t fence, uint64_t t
   return give_value(is_done, Fence(value_of(device).state(), fence).wait(timeout));
 }
 
-aotc_code aotc_device_set_stream(const aotc_device* device, void* stream) { return report(value_of(device).set_stream(stream)); }
-aotc_code aotc_device_hand_over(const aotc_device* device, void* stream) { return report(value_of(device).hand_over(stream)); }
-aotc_code aotc_device_save_pipeline_cache(const aotc_device* device) { return report(value_of(device).save_pipeline_cache()); }
-aotc_code aotc_device_set_timing(const aotc_device* device, bool is_on) { return report(value_of(device).set_timing(is_on)); }
+aotc_code aotc_device_set_stream(const aotc_device* device, void* stream) {
+  return report(value_of(device).set_stream(stream));
+}
+aotc_code aotc_device_hand_over(const aotc_device* device, void* stream) {
+  return report(value_of(device).hand_over(stream));
+}
+aotc_code aotc_device_save_pipeline_cache(const aotc_device* device) {
+  return report(value_of(device).save_pipeline_cache());
+}
+aotc_code aotc_device_set_timing(const aotc_device* device, bool is_on) {
+  return report(value_of(device).set_timing(is_on));
+}
 
-aotc_code aotc_device_timings(const aotc_device* device, void (*visit)(void*, const char*, int64_t, int64_t), void* user) {
+aotc_code aotc_device_timings(const aotc_device* device, void (*visit)(void*, const char*, int64_t, int64_t),
+                              void* user) {
   if (!visit) return report(null("function"));
   const auto timings = value_of(device).timings();
   for (const Timing& each : *timings) visit(user, each.kernel.c_str(), each.start_ns, each.duration_ns);
   return report(timings.status());
 }
 
-aotc_code aotc_graph_record(const aotc_device* device, aotc_graph** graph) { return give(graph, [&] { return value_of(device).record(); }); }
+aotc_code aotc_graph_record(const aotc_device* device, aotc_graph** graph) {
+  return give(graph, [&] { return value_of(device).record(); });
+}
 aotc_code aotc_graph_end(const aotc_graph* graph) { return report(value_of(graph).end()); }
 aotc_code aotc_graph_run(const aotc_graph* graph) { return report(value_of(graph).run()); }
 void aotc_graph_drop(aotc_graph* graph) { delete graph; }

@@ -28,7 +28,9 @@ thread_local std::vector<Bound> bound_params;
 
 Status launch_with(const c::Kernels& kernels, size_t kernel, Span<size_t> variants, Arguments given) {
   const Span<tables::Argument> table = kernels.tables[kernel].variants[variants[0]].arguments;
-  auto refuse = [&](Code code, Part argument, Part why) { return fail(code, {kernels.tables[kernel].name, ": argument '", argument, "': ", why}); };
+  auto refuse = [&](Code code, Part argument, Part why) {
+    return fail(code, {kernels.tables[kernel].name, ": argument '", argument, "': ", why});
+  };
   const void* pointers[tables::kMaxArguments];
   std::copy(given.begin(), given.end(), pointers);
 
@@ -38,7 +40,8 @@ Status launch_with(const c::Kernels& kernels, size_t kernel, Span<size_t> varian
     const auto* argument = std::find_if(table.begin(), table.end(), [&](const tables::Argument& each) {
       return each.kind == tables::Kind::value && bound.argument == each.name;
     });
-    if (argument == table.end()) return refuse(Code::invalid_argument, bound.argument, "a param is bound to it, but the kernel has no such value");
+    if (argument == table.end())
+      return refuse(Code::invalid_argument, bound.argument, "a param is bound to it, but the kernel has no such value");
     if (argument->dtype->id != bound.param.dtype->id || size_t(element_size(*argument)) != bound.param.value.size())
       return refuse(Code::wrong_type, bound.argument, "the param is not of its type");
     bound.param.value.get(values.emplace_back(bound.param.value.size()).data());
@@ -47,7 +50,8 @@ Status launch_with(const c::Kernels& kernels, size_t kernel, Span<size_t> varian
   }
   for (size_t i = 0; i < table.size(); ++i) {
     const bool is_needed = table[i].need == tables::Need::required || table[i].need == tables::Need::result;
-    if (!pointers[i] && is_needed && table[i].primal < 0) return refuse(Code::invalid_argument, table[i].name, "it is NULL");
+    if (!pointers[i] && is_needed && table[i].primal < 0)
+      return refuse(Code::invalid_argument, table[i].name, "it is NULL");
   }
   const Arguments arguments(pointers, table.size());
   return variants.size() == 1 ? kernels.value.launch(kernel, variants[0], arguments, varying)
@@ -64,7 +68,9 @@ aotc_code c::load(const aotc_device* device, Span<tables::Kernel> tables, Kernel
 }
 
 void c::drop(Kernels* kernels) { delete kernels; }
-bool c::supports(const Kernels* kernels, const char* name) { return report(value_of(kernels).check_support(name ? name : "")) == AOTC_OK; }
+bool c::supports(const Kernels* kernels, const char* name) {
+  return report(value_of(kernels).check_support(name ? name : "")) == AOTC_OK;
+}
 aotc_code c::prepare(const Kernels* kernels) { return report(value_of(kernels).prepare()); }
 
 aotc_code c::launch(const Kernels* kernels, size_t kernel, Span<size_t> variants, Arguments arguments) {
@@ -85,7 +91,8 @@ aotc_code aotc_param_create(const aotc_dtype* dtype, const void* value, size_t s
 
 aotc_code aotc_param_set(const aotc_param* param, const void* value, size_t size) {
   if (!param || !value) return report(null("param or value"));
-  if (size != param->value.size()) return report(fail(Code::wrong_type, {"the param is ", param->value.size(), " bytes, got ", size}));
+  if (size != param->value.size())
+    return report(fail(Code::wrong_type, {"the param is ", param->value.size(), " bytes, got ", size}));
   param->value.set(value);
   return AOTC_OK;
 }

@@ -1,6 +1,6 @@
 // Compiled from runtime/kernels by `make generated`.
 // spirv/copy_bytes-1630b1bf53.spv
-constexpr uint32_t code_0[] = {
+constexpr uint32_t code_0[950] = {
     0x7230203, 0x10300, 0x280000, 0xa3, 0x0, 0x20011, 0x1, 0x6000b, 0x5f, 0x4c534c47,
     0x6474732e, 0x3035342e, 0x0, 0x3000e, 0x0, 0x1, 0x6000f, 0x5, 0x2, 0x6e69616d,
     0x0, 0x4e, 0x60010, 0x2, 0x11, 0x80, 0x1, 0x1, 0x30047, 0x8d,
@@ -98,7 +98,7 @@ constexpr uint32_t code_0[] = {
     0x19, 0x10, 0xa1, 0x200f9, 0x54, 0x200f8, 0x54, 0x100fd, 0x10038, 0x0};
 #ifdef AOTC_WITH_CUDA
 // ptx/sm_53/copy_bytes-78f61d330c.ptx
-constexpr uint32_t code_1[] = {
+constexpr uint32_t code_1[1319] = {
     0x2f0a2f2f, 0x6547202f, 0x6172656e, 0x20646574, 0x4e207962, 0x49444956, 0x564e2041, 0x43204d56, 0x69706d6f, 0xa72656c,
     0x2f0a2f2f, 0x6f43202f, 0x6c69706d, 0x42207265, 0x646c6975, 0x3a444920, 0x2d4c4320, 0x33303633, 0x33353837, 0x202f2f0a,
     0x61647543, 0x6d6f6320, 0x616c6970, 0x6e6f6974, 0x6f6f7420, 0x202c736c, 0x656c6572, 0x20657361, 0x392e3231, 0x3156202c,
@@ -233,7 +233,7 @@ constexpr uint32_t code_1[] = {
     0x38356472, 0x25202c5d, 0x3b317372, 0x4c240a0a, 0x42425f5f, 0x3a345f30, 0x6572090a, 0xa0a3b74, 0xa0a7d};
 #endif
 // spirv/copy_pairs-369f1a93f5.spv
-constexpr uint32_t code_2[] = {
+constexpr uint32_t code_2[950] = {
     0x7230203, 0x10300, 0x280000, 0xa3, 0x0, 0x20011, 0x1, 0x6000b, 0x5f, 0x4c534c47,
     0x6474732e, 0x3035342e, 0x0, 0x3000e, 0x0, 0x1, 0x6000f, 0x5, 0x2, 0x6e69616d,
     0x0, 0x4e, 0x60010, 0x2, 0x11, 0x80, 0x1, 0x1, 0x30047, 0x8d,
@@ -331,7 +331,7 @@ constexpr uint32_t code_2[] = {
     0x19, 0x10, 0xa1, 0x200f9, 0x54, 0x200f8, 0x54, 0x100fd, 0x10038, 0x0};
 #ifdef AOTC_WITH_CUDA
 // ptx/sm_53/copy_pairs-09737b9928.ptx
-constexpr uint32_t code_3[] = {
+constexpr uint32_t code_3[1320] = {
     0x2f0a2f2f, 0x6547202f, 0x6172656e, 0x20646574, 0x4e207962, 0x49444956, 0x564e2041, 0x43204d56, 0x69706d6f, 0xa72656c,
     0x2f0a2f2f, 0x6f43202f, 0x6c69706d, 0x42207265, 0x646c6975, 0x3a444920, 0x2d4c4320, 0x33303633, 0x33353837, 0x202f2f0a,
     0x61647543, 0x6d6f6320, 0x616c6970, 0x6e6f6974, 0x6f6f7420, 0x202c736c, 0x656c6572, 0x20657361, 0x392e3231, 0x3156202c,
@@ -466,7 +466,7 @@ constexpr uint32_t code_3[] = {
     0x6472255b, 0x2c5d3835, 0x73722520, 0xa0a3b31, 0x5f5f4c24, 0x5f304242, 0x90a3a34, 0x3b746572, 0xa7d0a0a, 0xa};
 #endif
 // spirv/copy_words-bbf6e25cae.spv
-constexpr uint32_t code_4[] = {
+constexpr uint32_t code_4[878] = {
     0x7230203, 0x10300, 0x280000, 0x95, 0x0, 0x20011, 0x1, 0x6000b, 0x5f, 0x4c534c47,
     0x6474732e, 0x3035342e, 0x0, 0x3000e, 0x0, 0x1, 0x6000f, 0x5, 0x2, 0x6e69616d,
     0x0, 0x4e, 0x60010, 0x2, 0x11, 0x80, 0x1, 0x1, 0x30047, 0x8d,
@@ -557,7 +557,7 @@ constexpr uint32_t code_4[] = {
     0x91, 0x200f9, 0x54, 0x200f8, 0x54, 0x100fd, 0x10038, 0x0};
 #ifdef AOTC_WITH_CUDA
 // ptx/sm_53/copy_words-b04e06686a.ptx
-constexpr uint32_t code_5[] = {
+constexpr uint32_t code_5[1315] = {
     0x2f0a2f2f, 0x6547202f, 0x6172656e, 0x20646574, 0x4e207962, 0x49444956, 0x564e2041, 0x43204d56, 0x69706d6f, 0xa72656c,
     0x2f0a2f2f, 0x6f43202f, 0x6c69706d, 0x42207265, 0x646c6975, 0x3a444920, 0x2d4c4320, 0x33303633, 0x33353837, 0x202f2f0a,
     0x61647543, 0x6d6f6320, 0x616c6970, 0x6e6f6974, 0x6f6f7420, 0x202c736c, 0x656c6572, 0x20657361, 0x392e3231, 0x3156202c,
@@ -701,10 +701,10 @@ constexpr std::array<Argument, 2> arguments = {{
 constexpr std::array<uint32_t, 2> spirv_offsets = {36, 56};
 constexpr Binding bindings[] = {{Descriptor::buffer, 0, {}, 0, 0}, {Descriptor::buffer, 1, {}, 0, 0}};
 constexpr std::array<Move, 0> spirv_moves = {};
-constexpr Program spirv = {code_0, 3796, 76, 76, spirv_offsets, spirv_moves, bindings, feature::none, 0, {}};
+constexpr Program spirv = {code_0, 3796, 76, 76, spirv_offsets, spirv_moves, bindings, feature::none, 0, {}, 0xdacf7ef7};
 #ifdef AOTC_WITH_CUDA
 constexpr std::array<uint32_t, 2> ptx_offsets = {36, 76};
-constexpr CudaImage images[] = {{53, false, code_1, 5275}};
+constexpr CudaImage images[] = {{53, false, code_1, 5275, 0xd7818c30}};
 constexpr std::array<Move, 0> ptx_moves = {};
 constexpr Program ptx = {code_1, 5275, 116, 0, ptx_offsets, ptx_moves, {}, feature::none, 0, images};
 #else
@@ -723,10 +723,10 @@ constexpr std::array<Argument, 2> arguments = {{
 constexpr std::array<uint32_t, 2> spirv_offsets = {36, 56};
 constexpr Binding bindings[] = {{Descriptor::buffer, 0, {}, 0, 0}, {Descriptor::buffer, 1, {}, 0, 0}};
 constexpr std::array<Move, 0> spirv_moves = {};
-constexpr Program spirv = {code_2, 3796, 76, 76, spirv_offsets, spirv_moves, bindings, feature::none, 0, {}};
+constexpr Program spirv = {code_2, 3796, 76, 76, spirv_offsets, spirv_moves, bindings, feature::none, 0, {}, 0xa4a764f8};
 #ifdef AOTC_WITH_CUDA
 constexpr std::array<uint32_t, 2> ptx_offsets = {36, 76};
-constexpr CudaImage images[] = {{53, false, code_3, 5277}};
+constexpr CudaImage images[] = {{53, false, code_3, 5277, 0x3e36fdd2}};
 constexpr std::array<Move, 0> ptx_moves = {};
 constexpr Program ptx = {code_3, 5277, 116, 0, ptx_offsets, ptx_moves, {}, feature::none, 0, images};
 #else
@@ -745,10 +745,10 @@ constexpr std::array<Argument, 2> arguments = {{
 constexpr std::array<uint32_t, 2> spirv_offsets = {36, 56};
 constexpr Binding bindings[] = {{Descriptor::buffer, 0, {}, 0, 0}, {Descriptor::buffer, 1, {}, 0, 0}};
 constexpr std::array<Move, 0> spirv_moves = {};
-constexpr Program spirv = {code_4, 3508, 76, 76, spirv_offsets, spirv_moves, bindings, feature::none, 0, {}};
+constexpr Program spirv = {code_4, 3508, 76, 76, spirv_offsets, spirv_moves, bindings, feature::none, 0, {}, 0xe7960e10};
 #ifdef AOTC_WITH_CUDA
 constexpr std::array<uint32_t, 2> ptx_offsets = {36, 76};
-constexpr CudaImage images[] = {{53, false, code_5, 5257}};
+constexpr CudaImage images[] = {{53, false, code_5, 5257, 0xb6a41ffc}};
 constexpr std::array<Move, 0> ptx_moves = {};
 constexpr Program ptx = {code_5, 5257, 116, 0, ptx_offsets, ptx_moves, {}, feature::none, 0, images};
 #else

@@ -75,7 +75,8 @@ Status Context::open(const DeviceOptions& options, const AppDevice* app, DeviceI
                 {"queue family ", queue_family, " of ", properties.deviceName, " does not run Vulkan 1.1 compute"});
 
   AOTC_ASSIGN(supported, supported_features(vk, physical));
-  info.features = options.features & options.profile.features & (app ? app->enabled | (supported & kSubgroupFeatures) : supported);
+  info.features =
+      options.features & options.profile.features & (app ? app->enabled | (supported & kSubgroupFeatures) : supported);
   if (!app) AOTC_TRY(create_device(info.features));
   vk.load(device);
   if (!app) vk.vkGetDeviceQueue(device, queue_family, 0, &queue);

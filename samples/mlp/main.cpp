@@ -29,7 +29,7 @@ int main(int count, char** arguments) {
       for (int index : {x, y}) points.push_back((float(index) + 0.5f) * 2 / kSize - 1);
 
   aotc::DeviceOptions options;
-  options.profile = aotc::profiles::android_2022;
+  options.profile = mlp::profile;
   auto dev = aotc::Device::vulkan(options);
   if (!dev) return fail(dev.message());
   auto k = mlp::load(*dev);

@@ -33,7 +33,7 @@ int main(int count, char** arguments) {
   for (int i = 0; i < kCount; ++i) host.push_back({{0.3f + 0.6f * float(i) / kCount, 0, 0}, 1, {0, 0.8f, 0.1f}});
 
   aotc::DeviceOptions options;
-  options.profile = aotc::profiles::android_2022;
+  options.profile = sim::profile;
   auto dev = aotc::Device::vulkan(options);
   if (!dev) return fail(dev.message());
   auto k = sim::load(*dev);

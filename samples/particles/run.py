@@ -34,7 +34,7 @@ def integrate_on_host(rows: NDArray[np.float32]) -> NDArray[np.float64]:
 
 
 def main(picture: str) -> None:
-    dev = rt.Device("vulkan", profile="android-2022")
+    dev = rt.Device("vulkan", profile=sim.PROFILE)
     k = sim.load(dev)
 
     rows = two_arms()

@@ -37,10 +37,13 @@ VULKAN_CASE(from_c_in_the_apps_commands) {
   aotc_enabler_drop(enabler);
   CHECK(enabled == first::features);
   const auto frame = app.frame();
-  const auto buffer = app.mapped_buffer(16, VK_BUFFER_USAGE_STORAGE_BUFFER_BIT), screen = app.mapped_buffer(4, VK_BUFFER_USAGE_TRANSFER_DST_BIT);
-  const VkImage image = app.image(1, 1, VK_FORMAT_R8G8B8A8_UNORM, VK_IMAGE_USAGE_STORAGE_BIT | VK_IMAGE_USAGE_TRANSFER_SRC_BIT);
+  const auto buffer = app.mapped_buffer(16, VK_BUFFER_USAGE_STORAGE_BUFFER_BIT),
+             screen = app.mapped_buffer(4, VK_BUFFER_USAGE_TRANSFER_DST_BIT);
+  const VkImage image =
+      app.image(1, 1, VK_FORMAT_R8G8B8A8_UNORM, VK_IMAGE_USAGE_STORAGE_BIT | VK_IMAGE_USAGE_TRANSFER_SRC_BIT);
   std::memcpy(buffer.host, counting(4).data(), 16);
-  const aotc_app_device handles = {app.instance, app.physical, app.device, app.queue, app.queue_family, enabled, nullptr, nullptr, nullptr};
+  const aotc_app_device handles = {app.instance, app.physical, app.device, app.queue, app.queue_family,
+                                   enabled,      nullptr,      nullptr,    nullptr};
   aotc_recording* recording = nullptr;
   app.begin(frame);
   check_c([&] { return c_in_the_apps_commands(&handles, frame.commands, buffer.handle, image, &recording); });

@@ -114,7 +114,8 @@ void* hooked(const char* name, void* found) {
 #define CUDA(symbol) HOOK(TEXT(symbol), decltype(&::symbol))
   VULKAN(vkCreateInstance)
   AOTC_INSTANCE_FUNCTIONS(VULKAN)
-  AOTC_DEVICE_FUNCTIONS(VULKAN) AOTC_LABEL_FUNCTIONS(VULKAN) AOTC_CUDA_FUNCTIONS(CUDA)
+  AOTC_DEVICE_FUNCTIONS(VULKAN)
+  AOTC_LABEL_FUNCTIONS(VULKAN) AOTC_CUDA_FUNCTIONS(CUDA)
       HOOK("cuStreamGetCaptureInfo_v2", decltype(aotc::cuda::Api::capture_info)) return found;
 }
 

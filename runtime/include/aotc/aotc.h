@@ -79,15 +79,21 @@ aotc_code aotc_device_set_stream(const aotc_device* device, void* stream);
 aotc_code aotc_device_hand_over(const aotc_device* device, void* stream);
 aotc_code aotc_device_save_pipeline_cache(const aotc_device* device);
 aotc_code aotc_device_set_timing(const aotc_device* device, bool is_on);
-aotc_code aotc_device_timings(const aotc_device* device, void (*visit)(void* user, const char* kernel, int64_t start_ns, int64_t duration_ns), void* user);
+aotc_code aotc_device_timings(const aotc_device* device,
+                              void (*visit)(void* user, const char* kernel, int64_t start_ns, int64_t duration_ns),
+                              void* user);
 
 /* Tensors. Vector and matrix elements are their last dimensions. */
 
-aotc_code aotc_tensor_empty(const aotc_device* device, const aotc_dtype* dtype, const int64_t* shape, size_t rank, aotc_tensor** tensor);
-aotc_code aotc_tensor_zeros(const aotc_device* device, const aotc_dtype* dtype, const int64_t* shape, size_t rank, aotc_tensor** tensor);
-aotc_code aotc_tensor_mapped(const aotc_device* device, const aotc_dtype* dtype, const int64_t* shape, size_t rank, aotc_tensor** tensor);
+aotc_code aotc_tensor_empty(const aotc_device* device, const aotc_dtype* dtype, const int64_t* shape, size_t rank,
+                            aotc_tensor** tensor);
+aotc_code aotc_tensor_zeros(const aotc_device* device, const aotc_dtype* dtype, const int64_t* shape, size_t rank,
+                            aotc_tensor** tensor);
+aotc_code aotc_tensor_mapped(const aotc_device* device, const aotc_dtype* dtype, const int64_t* shape, size_t rank,
+                             aotc_tensor** tensor);
 /* Dense CUDA memory, which the caller keeps alive until the device is done with it. */
-aotc_code aotc_tensor_borrow(const aotc_device* device, uint64_t address, const aotc_dtype* dtype, const int64_t* shape, size_t rank, aotc_tensor** tensor);
+aotc_code aotc_tensor_borrow(const aotc_device* device, uint64_t address, const aotc_dtype* dtype, const int64_t* shape,
+                             size_t rank, aotc_tensor** tensor);
 void aotc_tensor_drop(aotc_tensor* tensor);
 
 size_t aotc_tensor_rank(const aotc_tensor* tensor);
@@ -96,14 +102,16 @@ const int64_t* aotc_tensor_byte_strides(const aotc_tensor* tensor);
 uint64_t aotc_tensor_address(const aotc_tensor* tensor); /* on CUDA */
 
 /* As Python's start:stop:step, which clamps both ends. Use INT64_MAX and INT64_MIN for open ones. */
-aotc_code aotc_tensor_slice(const aotc_tensor* tensor, int32_t dim, int64_t start, int64_t stop, int64_t step, aotc_tensor** view);
+aotc_code aotc_tensor_slice(const aotc_tensor* tensor, int32_t dim, int64_t start, int64_t stop, int64_t step,
+                            aotc_tensor** view);
 aotc_code aotc_tensor_select(const aotc_tensor* tensor, int32_t dim, int64_t index, aotc_tensor** view);
 aotc_code aotc_tensor_unsqueeze(const aotc_tensor* tensor, int32_t dim, aotc_tensor** view);
 aotc_code aotc_tensor_transpose(const aotc_tensor* tensor, int32_t a, int32_t b, aotc_tensor** view);
 aotc_code aotc_tensor_permute(const aotc_tensor* tensor, const int64_t* order, size_t rank, aotc_tensor** view);
 aotc_code aotc_tensor_expand(const aotc_tensor* tensor, const int64_t* shape, size_t rank, aotc_tensor** view);
 aotc_code aotc_tensor_reshape(const aotc_tensor* tensor, const int64_t* shape, size_t rank, aotc_tensor** view);
-aotc_code aotc_tensor_as_strided(const aotc_tensor* tensor, const int64_t* shape, const int64_t* strides, size_t rank, int64_t offset, aotc_tensor** view);
+aotc_code aotc_tensor_as_strided(const aotc_tensor* tensor, const int64_t* shape, const int64_t* strides, size_t rank,
+                                 int64_t offset, aotc_tensor** view);
 aotc_code aotc_tensor_as_struct(const aotc_tensor* tensor, const aotc_dtype* dtype, aotc_tensor** view);
 aotc_code aotc_tensor_field(const aotc_tensor* tensor, const char* name, aotc_tensor** view);
 
@@ -117,16 +125,21 @@ aotc_code aotc_tensor_map(const aotc_tensor* tensor, void** first);
 
 /* Textures. Shapes and offsets are [depth, height, width]; a NULL offset is the origin, and a NULL region is all. */
 
-aotc_code aotc_texture_zeros(const aotc_device* device, const char* format, const int64_t* shape, size_t rank, aotc_texture** texture);
+aotc_code aotc_texture_zeros(const aotc_device* device, const char* format, const int64_t* shape, size_t rank,
+                             aotc_texture** texture);
 void aotc_texture_drop(aotc_texture* texture);
-aotc_code aotc_texture_write(const aotc_texture* texture, const int64_t* offset, const int64_t* region, const void* host, size_t size);
-aotc_code aotc_texture_read(const aotc_texture* texture, const int64_t* offset, const int64_t* region, void* host, size_t size);
+aotc_code aotc_texture_write(const aotc_texture* texture, const int64_t* offset, const int64_t* region,
+                             const void* host, size_t size);
+aotc_code aotc_texture_read(const aotc_texture* texture, const int64_t* offset, const int64_t* region, void* host,
+                            size_t size);
 aotc_code aotc_texture_copy_from(const aotc_texture* texture, const int64_t* offset, const aotc_tensor* source);
 aotc_code aotc_texture_copy_to(const aotc_texture* texture, const int64_t* offset, const aotc_tensor* target);
 
-aotc_code aotc_texture_tensor_zeros(const aotc_device* device, const aotc_dtype* dtype, const int64_t* shape, size_t rank, int32_t packed_dim, aotc_texture_tensor** tensor);
+aotc_code aotc_texture_tensor_zeros(const aotc_device* device, const aotc_dtype* dtype, const int64_t* shape,
+                                    size_t rank, int32_t packed_dim, aotc_texture_tensor** tensor);
 void aotc_texture_tensor_drop(aotc_texture_tensor* tensor);
-aotc_code aotc_texture_tensor_permute(const aotc_texture_tensor* tensor, const int64_t* order, size_t rank, aotc_texture_tensor** view);
+aotc_code aotc_texture_tensor_permute(const aotc_texture_tensor* tensor, const int64_t* order, size_t rank,
+                                      aotc_texture_tensor** view);
 aotc_code aotc_texture_tensor_copy_from(const aotc_texture_tensor* tensor, const aotc_tensor* source);
 aotc_code aotc_texture_tensor_copy_to(const aotc_texture_tensor* tensor, const aotc_tensor* target);
 

@@ -9,8 +9,8 @@ from numpy.typing import DTypeLike
 
 from aotc_runtime import _core, _dlpack, _textures
 from aotc_runtime._core import Tensor, Texture, TextureTensor
-from aotc_runtime._graphs import Graph, Param
 from aotc_runtime._errors import Error
+from aotc_runtime._graphs import Graph, Param
 from aotc_runtime._values import describe, host_array
 
 if TYPE_CHECKING:
@@ -67,7 +67,15 @@ class Device(_core.Device):
         held_to = None if profile is None else _as_profile(profile)
         cache = os.fsencode(Path(pipeline_cache).absolute() if pipeline_cache else "")
         super().__init__(
-            backend, -1 if index is None else index, features, dict(limits or {}), staging, stream, held_to, cache, labels
+            backend,
+            -1 if index is None else index,
+            features,
+            dict(limits or {}),
+            staging,
+            stream,
+            held_to,
+            cache,
+            labels,
         )
 
     def __repr__(self) -> str:
