@@ -57,6 +57,11 @@ def pytest_runtest_makereport():
     return report
 
 
+@pytest.fixture(scope="session", autouse=True)
+def _own_build_cache(tmp_path_factory):
+    os.environ["AOTC_CACHE_DIR"] = str(tmp_path_factory.mktemp("cache"))
+
+
 @pytest.fixture(scope="session")
 def workers():
     from aotc.workers import Workers  # not at the top, as prebuilt bundles need no compiler

@@ -82,3 +82,37 @@ def test_mlp_learns_and_draws_the_same_from_cpp(build, tmp_path, request):
     with Image.open(tmp_path / "fitted.png") as fitted:
         assert np.abs(np.float32(fitted) - picture).mean() < 6
         assert_picture(tmp_path / "drawn.ppm", fitted)
+
+
+def fountain_on_host(frames, width=480, height=360, capacity=40000, births=400):
+    rows = np.zeros((0, 5), np.float32)  # position, velocity and life
+    for frame in range(frames):
+        state, draws = (frame * births + np.arange(births, dtype=np.uint32)) * np.uint32(2654435761), []
+        for _ in range(4):
+            state = state * np.uint32(747796405) + np.uint32(2891336453)
+            draws.append(np.float32(((state >> 15) ^ state) * np.uint32(277803737) >> 8) / 2**24)
+        left, right, up, life = draws
+        born = np.column_stack([0 * up + 0.5, 0 * up + 0.05, 0.3 * (right - left), 0.9 + 0.4 * up, 1 + 1.5 * life])
+        rows = np.concatenate([rows, born])[:capacity]
+        rows = rows[rows[:, 4] > 0]
+        dt = 1 / 64 if frame % 3 else 1 / 32
+        rows[:, 3:] -= dt
+        rows[:, :2] += rows[:, 2:4] * dt
+    x, y, _, _, life = rows[((rows[:, :2] > 0) & (rows[:, :2] < 1)).all(axis=1)].T
+    youth, light = np.minimum(life / 1.5, 1).clip(0)[:, None], np.zeros((height, width, 3))
+    colours = np.floor(np.array([150, 60, 10]) + np.array([-135, 10, 140]) * youth)
+    np.add.at(light, (np.intp((1 - y) * height), np.intp(x * width)), colours)
+    return 255 * light / (light + 150)
+
+
+def test_the_fountain_runs_in_an_apps_frame_loop(backend, tmp_path, request):
+    if request.config.getoption("prebuilt"):
+        pytest.skip("it needs the compiler")
+    cmake = CMake(ROOT / "samples/fountain", tmp_path)
+    cmake.configure()
+    cmake.build()
+    run(tmp_path / "fountain", tmp_path / "last.ppm", 90)
+    expected = fountain_on_host(90)
+    with Image.open(tmp_path / "last.ppm") as picture:
+        wrong = (np.abs(np.asarray(picture) - expected) > 3).any(axis=2)
+    assert wrong.sum() < 50 < 10000 < expected.any(axis=2).sum()  # rounding can move a particle by a pixel

@@ -16,7 +16,9 @@ KIT = ROOT / "build" / "gpu-kit"
 MOST_BYTES = 60 << 20
 # Tests of the compiler and of packaging, which no device bears on, and those that need SlangPy.
 LEFT_OUT = [
-    f"test_{name}.py" for name in "arm bundle cmake cuda_build diagnostics inspect packaging profiles slangpy".split()
+    f"test_{name}.py"
+    for name in """arm build_command bundle cache cmake cuda_build diagnostics docs init inspect loaders packaging profiles run
+    slangpy spec""".split()
 ]
 
 

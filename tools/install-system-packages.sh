@@ -2,7 +2,7 @@
 # Installs whichever of the system packages for the demo and the tests are missing.
 set -eu
 
-packages="cmake g++ git libvulkan-dev mesa-vulkan-drivers ninja-build python3-dev python3-venv spirv-tools
+packages="clang cmake g++ git libvulkan-dev mesa-vulkan-drivers ninja-build python3-dev python3-venv spirv-tools
 vulkan-tools vulkan-validationlayers $*"
 
 if ! command -v dpkg-query >/dev/null; then

@@ -11,6 +11,7 @@ from aotc.bundle.publish import sha256
 from aotc.bundle.sampling import samplers_by_argument
 from aotc.codegen import Built
 from aotc.diagnostics import Diagnostic
+from aotc.loaders.comments import comment_above
 from aotc.plan.model import VariantPlan
 from aotc.profiles.check import ProfileChecker
 from aotc.profiles.needs import needed_features
@@ -68,6 +69,7 @@ class Assembler:
         return manifest.Kernel(
             name=plans[0].name,
             function=kernel.function,
+            doc=comment_above(plans[0].signature.location),
             profile=profile,
             options=tuple(options),
             variants=tuple(variants),

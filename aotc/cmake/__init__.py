@@ -6,7 +6,7 @@ FOLDER = Path(__file__).parent
 
 
 def describe(spec_path: Path) -> str:
-    """One to a line: the bundle's name, its C header, the runtime's folder, and then every file that aotc is made of."""
+    """One to a line: the bundle's name, its C header, the runtime's folder, and then each of aotc's own files."""
     from aotc.diagnostics import BuildError
     from aotc.loaders.names import c_header
     from aotc.resources import ROOT, compiler_files

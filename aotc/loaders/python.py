@@ -93,7 +93,7 @@ class PythonInterface:
         elif parameter.kind == "groups":
             hint = f"{self._type('int')} | _rt.ValuesLike[{self._type('int')}]"
         elif parameter.kind == "value":
-            hint = self._value_hint(parameter) + " | _rt.Param" * (parameter.dtype in SCALARS and not parameter.inner)
+            hint = f"{self._value_hint(parameter)} | _rt.Param"
         elif parameter.ranks == "mapped" and parameter.access == "read":
             hint = f"_rt.Mapped[{self._value_hint(parameter)}]"
         else:

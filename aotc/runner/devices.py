@@ -33,7 +33,8 @@ def _devices(backend: str) -> Iterator[tuple[str, rt.Device | rt.Error]]:
         except rt.Error as error:
             if index == 0 or error.code != rt.Code.no_device:
                 yield f"{backend}:{index}" if index else backend, error
-            return
+            if error.code != rt.Code.unsupported:
+                return
 
 
 def _refusals(bundle: Bundle, device: rt.Device) -> dict[str, list[str]]:

@@ -151,6 +151,8 @@ Status Context::choose_device(int index) {
     queue_family = uint32_t(compute - families.begin());
   }
   if (physical) return {};
+  if (index >= 0 && uint32_t(index) < count)
+    return fail(Code::unsupported, {"the device at index ", index, " does not run Vulkan 1.1 compute"});
   return fail(Code::no_device, {"the driver has ", count, " devices, and none",
                                 index >= 0 ? join({" at index ", index}) : "", " runs Vulkan 1.1 compute"});
 }

@@ -1,9 +1,9 @@
-cmake_minimum_required(VERSION 3.18)
+cmake_minimum_required(VERSION 3.20)
 project(fountain LANGUAGES CXX)
 
-set(BUNDLE "" CACHE PATH "The folder that `aotc build` wrote")
-add_subdirectory("${BUNDLE}" bundle)
+find_package(aotc REQUIRED)
 find_package(Vulkan REQUIRED)
+aotc_add_bundle(kernels SPEC kernels.yaml)
 
 add_executable(fountain main.cpp)
-target_link_libraries(fountain PRIVATE fountain::fountain Vulkan::Vulkan)
+target_link_libraries(fountain PRIVATE kernels Vulkan::Vulkan)

@@ -115,8 +115,8 @@ void* hooked(const char* name, void* found) {
   VULKAN(vkCreateInstance)
   AOTC_INSTANCE_FUNCTIONS(VULKAN)
   AOTC_DEVICE_FUNCTIONS(VULKAN)
-  AOTC_LABEL_FUNCTIONS(VULKAN) AOTC_CUDA_FUNCTIONS(CUDA)
-      HOOK("cuStreamGetCaptureInfo_v2", decltype(aotc::cuda::Api::capture_info)) return found;
+  AOTC_LABEL_FUNCTIONS(VULKAN)
+  AOTC_CUDA_FUNCTIONS(CUDA) HOOK("cuStreamGetCaptureInfo_v2", decltype(aotc::cuda::Api::capture_info)) return found;
 }
 
 }  // namespace

@@ -1,7 +1,6 @@
 import os
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
@@ -28,7 +27,9 @@ class Timing(NamedTuple):
 
 
 def _as_profile(given: object) -> "Profile":
-    from aotc_runtime import _profiles  # here, as most programs start sooner without it
+    from pathlib import Path
+
+    from aotc_runtime import _profiles  # here, as most programs start sooner without them
 
     if isinstance(given, Mapping) and given.keys() == _profiles.Profile.__dataclass_fields__.keys():
         return _profiles.Profile(**given)
@@ -65,7 +66,7 @@ class Device(_core.Device):
         labels: bool = False,
     ) -> None:
         held_to = None if profile is None else _as_profile(profile)
-        cache = os.fsencode(Path(pipeline_cache).absolute() if pipeline_cache else "")
+        cache = os.fsencode(os.path.abspath(pipeline_cache) if pipeline_cache else "")  # noqa: PTH100
         super().__init__(
             backend,
             -1 if index is None else index,

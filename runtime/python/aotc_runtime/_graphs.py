@@ -2,7 +2,7 @@
 
 import threading
 from types import TracebackType
-from typing import Any, Self
+from typing import Any
 
 import numpy as np
 
@@ -54,7 +54,7 @@ class Graph:
         self._device = device
         self._recorded: _core.Graph | None = None
 
-    def __enter__(self) -> Self:
+    def __enter__(self) -> "Graph":
         self._recorded = self._device._record()
         return self
 
