@@ -22,8 +22,9 @@ PtxVersion ptx_version(const tables::Program& program) {
     const char* line = image.is_cubin ? nullptr : std::strstr(static_cast<const char*>(image.code), "\n.version ");
     if (!line) continue;
     char* rest = nullptr;
-    const long major = std::strtol(line + std::strlen("\n.version "), &rest, 10);
-    return {int(major), *rest == '.' ? int(std::strtol(rest + 1, nullptr, 10)) : 0};
+    auto number_at = [&](const char* text) { return int(std::clamp(std::strtol(text, &rest, 10), 0L, 99L)); };
+    const int major = number_at(line + std::strlen("\n.version "));
+    return {major, *rest == '.' ? number_at(rest + 1) : 0};
   }
   return {};
 }

@@ -4,6 +4,7 @@ find_package(nanobind CONFIG REQUIRED)
 nanobind_add_module(_core NOMINSIZE NB_SUPPRESS_WARNINGS
   module.cpp devices.cpp dlpack.cpp dtypes.cpp graphs.cpp launcher.cpp tables.cpp tensors.cpp textures.cpp)
 target_link_libraries(_core PRIVATE aotc::runtime)
+target_include_directories(_core PRIVATE ../src)
 set_target_properties(_core PROPERTIES UNITY_BUILD ON)
 if(NOT MSVC)
   target_compile_options(_core PRIVATE -Wall -Wextra $<$<BOOL:${AOTC_WARNINGS_AS_ERRORS}>:-Werror>)

@@ -11,6 +11,8 @@
 #include <algorithm>
 #include <aotc/aotc.hpp>
 
+#include "gil.hpp"
+
 namespace aotc::python {
 
 namespace nb = nanobind;
@@ -28,14 +30,8 @@ template <class T> T check(Result<T> result) {
   return *std::move(result);
 }
 
-// For calls that may wait for the device.
-template <class Call> auto without_gil(Call call) {
-  nb::gil_scoped_release unlocked;
-  return call();
-}
-
 // A function of the module aotc_runtime.<module>.
-nb::object helper(const char* module, const char* name);
+Callback helper(const char* module, const char* name);
 
 // One whole number, several, or one sequence of them.
 int64_t to_integer(nb::handle value);

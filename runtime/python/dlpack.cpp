@@ -4,7 +4,7 @@
 #include <functional>
 #include <mutex>
 
-#include "dlpack_abi.hpp"
+#include "dlpack_layout.hpp"
 
 namespace aotc::python {
 namespace {
@@ -40,43 +40,10 @@ class Returns {
   bool is_scheduled_ = false;
 };
 
-dlpack::TypeCode type_code(const DType& scalar) {
-  switch (scalar.name[0]) {
-    case 'b': return dlpack::boolean;
-    case 'i': return dlpack::signed_integer;
-    case 'u': return dlpack::unsigned_integer;
-    default: return dlpack::floating;
-  }
-}
-
-Layout to_layout(const dlpack::Tensor& tensor) {
-  const auto* found = std::find_if(std::begin(dtypes::scalars), std::end(dtypes::scalars), [&](const DType* each) {
-    return type_code(*each) == tensor.type_code && each->size * 8 == tensor.bits && tensor.lanes == 1;
-  });
-  if (found == std::end(dtypes::scalars))
-    raise(Code::wrong_type, "from_dlpack: a tensor cannot hold DLPack's type " + std::to_string(tensor.type_code) +
-                                " of " + std::to_string(tensor.bits) + " bits and " + std::to_string(tensor.lanes) +
-                                " lanes; use bool, integers, or IEEE floats of 16 to 64 bits");
-  if (tensor.rank < 0 || tensor.rank > kMaxRank)
-    raise(Code::wrong_shape, "from_dlpack: a tensor has at most " + std::to_string(kMaxRank) + " dimensions, got " +
-                                 std::to_string(tensor.rank));
-  Layout layout{*found, tensor.rank, int64_t(tensor.byte_offset)};
-  uint64_t dense = 1;  // unsigned, so that absurd sizes wrap and are refused with the view
-  for (int d = tensor.rank - 1; d >= 0; --d) {
-    layout.shape[d] = tensor.shape[d];
-    layout.strides[d] = int64_t((tensor.strides ? uint64_t(tensor.strides[d]) : dense) * uint64_t(layout.dtype->size));
-    dense *= uint64_t(tensor.shape[d]);
-  }
-  return layout;
-}
-
 // Copies the bytes that the layout spans, and keeps its strides and offset.
 View upload(const Device& device, const char* data, Layout layout) {
-  if (std::any_of(layout.shape, layout.shape + layout.rank, [](int64_t size) { return size <= 0; }))
-    return check(device.allocate(*layout.dtype, layout.dims(), false));
-  int64_t begin = layout.offset, end = layout.offset + layout.dtype->size;
-  for (int d = 0; d < layout.rank; ++d)
-    (layout.strides[d] < 0 ? begin : end) += (layout.shape[d] - 1) * layout.strides[d];
+  if (layout.count() == 0) return check(device.allocate(*layout.dtype, layout.dims(), false));
+  const int64_t begin = detail::extent_of(layout).begin, end = detail::extent_of(layout).end;
   const int64_t start = std::min<int64_t>(begin, 0);
   const View bytes = check(device.allocate(dtypes::uint8, {end - start}, begin > 0));
   layout.offset -= start;
@@ -95,7 +62,7 @@ template <class Managed> View consume(const Device& device, nb::handle capsule, 
     memory.is_read_only = managed->flags & dlpack::read_only;
   }
   const dlpack::Tensor& tensor = managed->tensor;
-  const Layout layout = to_layout(tensor);
+  const Layout layout = check(dlpack::layout_of(tensor));
   // The capsule still owns host memory, and frees it once it has been copied.
   if (tensor.device_type == dlpack::cpu || tensor.device_type == dlpack::cuda_host)
     return upload(device, static_cast<const char*>(tensor.data), layout);
@@ -135,7 +102,7 @@ template <class Managed> nb::object to_capsule(const View& view, bool is_copy) {
                     dlpack::cuda,
                     Device::of(view).cuda_ordinal(),
                     layout.rank,
-                    type_code(*layout.dtype),
+                    dlpack::type_code(*layout.dtype),
                     uint8_t(8 * layout.dtype->size),
                     1,
                     kept->shape.data(),
@@ -157,6 +124,7 @@ template <class Managed> nb::object to_capsule(const View& view, bool is_copy) {
 nb::object export_view(View view, std::optional<uintptr_t> stream, bool is_versioned, bool copy) {
   const Device device = Device::of(view);
   if (copy) {
+    if (device.is_recording()) throw nb::buffer_error("a copy would not run while this thread is recording");
     const View source = view;
     view = check(device.allocate(*source.layout().dtype, source.layout().dims(), false));
     check(view.copy_from(source));

@@ -223,8 +223,8 @@ class Launcher {
       call.pointers[i] = start;
       if (put_plain(call.objects[i], argument.dtype->scalar, argument.inner, end)) continue;
       const std::string what = std::string(name()) + ": argument '" + argument.name + "'";
-      if (const nb::handle given = call.objects[i]; nb::isinstance(given, helper("_graphs", "Param"))) {
-        call.kept.push_back(given.attr("_cell")(to_numpy(*argument.dtype), to_tuple(argument.inner), what));
+      if (const nb::handle given = call.objects[i]; nb::isinstance(given, helper("_graphs", "Param").function)) {
+        call.kept.push_back(Callback(given.attr("_cell"))(to_numpy(*argument.dtype), to_tuple(argument.inner), what));
         const AnyParam* param = varying.emplace_back(Varying{i, nb::inst_ptr<AnyParam>(call.kept.back())}).param;
         param->get(start);
         end = start + param->size();
@@ -246,13 +246,14 @@ class Launcher {
       if (!call.pointers[i]) call.pointers[i] = nb::inst_ptr<View>(result);
     }
     check(module_.launch(0, index, call.arguments(variant), varying));
-    if (call.host_arrays) call.host_arrays.attr("write_back")();
+    if (call.host_arrays) Callback(call.host_arrays.attr("write_back"))();
     return result_count == 2 ? nb::object(nb::make_tuple(results[0], results[1]))
            : result_count    ? results[0]
                              : nb::none();
   }
 
-  nb::object device_, name_, records_, with_torch_;
+  nb::object device_, name_, records_;
+  Callback with_torch_;
   std::shared_ptr<KernelTable> table_;  // a graph may outlive this
   Module module_;
   std::vector<Choice> choices_;  // by variant

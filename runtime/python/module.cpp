@@ -1,14 +1,19 @@
+#ifndef _WIN32
+#include <pthread.h>
+#endif
+
 #include "dlpack.hpp"
 
 namespace aotc::python {
 
-nb::object helper(const char* module, const char* name) {
-  return nb::module_::import_((std::string("aotc_runtime.") + module).c_str()).attr(name);
+Callback helper(const char* module, const char* name) {
+  const std::string path = std::string("aotc_runtime.") + module;
+  return Callback(wanting_gil([&] { return nb::module_::import_(path.c_str()); }).attr(name));
 }
 
 void raise(const Status& status) {
-  const nb::object type = helper("_errors", "Error");
-  PyErr_SetObject(type.ptr(), type(status.message(), int(status.code())).ptr());
+  const Callback type = helper("_errors", "Error");
+  PyErr_SetObject(type.function.ptr(), type(status.message(), int(status.code())).ptr());
   throw nb::python_error();
 }
 
@@ -40,6 +45,13 @@ nb::tuple to_tuple(Dims values) {
 NB_MODULE(_core, module) {
   using namespace aotc::python;
   nb::set_leak_warnings(false);  // tensors in globals outlive the module, and that is fine
+  // A daemon thread must have left the driver before the process takes that apart.
+  Py_AtExit([] {
+    while (threads_without_gil) std::this_thread::sleep_for(std::chrono::milliseconds(1));
+  });
+#ifndef _WIN32
+  pthread_atfork(nullptr, nullptr, [] { threads_without_gil = 0; });
+#endif
   module.attr("FORMAT_VERSION") = aotc::tables::kFormatVersion;
   bind_dtypes(module);
   bind_tensors(module);

@@ -46,7 +46,7 @@ tables::Formula KernelTable::formula(nb::handle record) {
 
 // In whole words, with a zero byte after it.
 Span<char> KernelTable::keep_code(nb::handle record, nb::handle read_code) {
-  const auto content = nb::cast<nb::bytes>(read_code(record));
+  const auto content = nb::cast<nb::bytes>(Callback(nb::borrow(read_code))(record));
   auto words = std::make_shared<std::vector<uint32_t>>(content.size() / 4 + 1);
   std::memcpy(words->data(), content.data(), content.size());
   kept_.push_back(words);

@@ -163,12 +163,12 @@ Status Device::hand_over(void* stream) const {
 
 Result<View> Device::borrow(const ForeignMemory& memory, Layout layout) const {
   if (!state_) return empty_handle("device");
-  constexpr uint64_t kAddresses = uint64_t(1) << 62;  // keeps the sums below from overflowing
+  constexpr auto kAddresses = uint64_t(kMostBytes);
   if (layout.rank < 0 || layout.rank > kMaxRank || memory.address >= kAddresses ||
       uint64_t(layout.offset) >= kAddresses)
     return fail(Code::invalid_argument, {"borrow: the rank, address or offset is out of range"});
   layout.offset += int64_t(memory.address);
-  AOTC_TRY(check_layout(layout, INT64_MAX));
+  AOTC_TRY(check_layout(layout, kMostBytes));
   if (!memory.address && layout.count() != 0) return fail(Code::invalid_argument, {"borrow: the address is null"});
 
   // Alignment is judged by offsets, so the storage starts where every scalar is aligned.

@@ -23,6 +23,9 @@ inline Extent extent_of(const Layout& layout) {
   return extent;
 }
 
+// No storage is larger, so the extents of two views can be added.
+inline constexpr int64_t kMostBytes = int64_t(1) << 62;
+
 inline int64_t byte_count(const Layout& layout) { return layout.count() * layout.dtype->size; }
 
 Status check_layout(const Layout& layout, int64_t storage_size);

@@ -64,7 +64,7 @@ Result<View> wrap(const Device& device, const AppBuffer& buffer, const DType& dt
   AOTC_TRY(check_adopted(device));
   if (!buffer.buffer) return empty_handle("buffer");
   // Kernels reach memory in whole words.
-  if (buffer.size < 4 || buffer.size > uint64_t(INT64_MAX) || offset > buffer.size)
+  if (buffer.size < 4 || buffer.size > uint64_t(kMostBytes) || offset > buffer.size)
     return fail(Code::out_of_bounds, {"a buffer's size is its own, of 4 bytes or more, and holds the offset; got size ",
                                       buffer.size, " and offset ", offset});
   const auto size = int64_t(buffer.size) & -4;

@@ -47,10 +47,6 @@ class Simulation {
   aotc::Graph graph_;
 };
 
-inline bool blocks(const watch::Call& call) {
-  return (call.name == "vkWaitForFences" && call.arguments[4] != 0) || call.name.find("Synchronize") != call.name.npos;
-}
-
 // Nothing is compiled even in the first frame. Pools settle within a few.
 template <class Frame> void check_steady(Frame frame, bool may_poll) {
   constexpr int kWarmUp = 4, kFrames = 80;
@@ -58,7 +54,7 @@ template <class Frame> void check_steady(Frame frame, bool may_poll) {
   watch::before = [&](const watch::Call& call) {
     const bool compiles = call.name == "vkCreateComputePipelines" || call.name == "cuModuleLoadData";
     const bool polls = call.name == "vkWaitForFences" || call.name == "vkQueueSubmit";
-    if (compiles || blocks(call) || (number >= kWarmUp && (watch::creates(call.name) || (polls && !may_poll))))
+    if (compiles || watch::blocks(call) || (number >= kWarmUp && (watch::creates(call.name) || (polls && !may_poll))))
       check(false, (std::string(call.name) + " in frame " + std::to_string(number)).c_str(), __FILE__, __LINE__);
     return watch::Fault::none;
   };

@@ -15,7 +15,7 @@ namespace {
 
 // Relaxed, since any stronger order would hide races from the thread sanitizer.
 constexpr auto kRelaxed = std::memory_order_relaxed;
-std::atomic<long> objects{0}, allocations{0}, blocks{0};
+std::atomic<long> objects{0}, allocations{0}, heap_blocks{0};
 std::atomic<void*> live_blocks[4096][16];  // by a hash of the address
 
 bool swap_live_block(const void* key, void* from, void* to) {
@@ -128,7 +128,7 @@ Unwatched::~Unwatched() { is_watched = was_watched_; }
 
 long live_objects() { return objects; }
 long heap_allocations() { return allocations; }
-long live_heap_blocks() { return blocks; }
+long live_heap_blocks() { return heap_blocks; }
 
 bool creates(std::string_view name) {
   return has(name, "Create") || has(name, "Alloc") || has(name, "LoadData") || has(name, "Instantiate");
@@ -156,11 +156,11 @@ void* operator new(size_t size) {
   // What a case's own calls to the driver allocate is not the runtime's to free.
   const char* caller = static_cast<const char*>(__builtin_return_address(0));
   if (caller >= &__executable_start && caller < &etext && watch::swap_live_block(block, nullptr, block))
-    watch::blocks.fetch_add(1, watch::kRelaxed);
+    watch::heap_blocks.fetch_add(1, watch::kRelaxed);
   return block;
 }
 void operator delete(void* block) noexcept {
-  if (block && watch::swap_live_block(block, block, nullptr)) watch::blocks.fetch_sub(1, watch::kRelaxed);
+  if (block && watch::swap_live_block(block, block, nullptr)) watch::heap_blocks.fetch_sub(1, watch::kRelaxed);
   std::free(block);
 }
 void* operator new(size_t size, const std::nothrow_t&) noexcept { return operator new(size); }

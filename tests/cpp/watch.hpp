@@ -1,6 +1,7 @@
 // Stands between the runtime and the drivers, to count its calls and make them fail, and counts its heap use.
 #pragma once
 
+#include <cstdint>
 #include <functional>
 #include <string_view>
 
@@ -34,5 +35,9 @@ class Unwatched {
 
 // Whether the call makes a driver object, or compiles one.
 bool creates(std::string_view name);
+
+inline bool blocks(const Call& call) {
+  return (call.name == "vkWaitForFences" && call.arguments[4] != 0) || call.name.find("Synchronize") != call.name.npos;
+}
 
 }  // namespace watch

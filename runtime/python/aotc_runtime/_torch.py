@@ -31,6 +31,12 @@ class TorchKernel:
             raise Error(f"{self._name}: dual tensors are not followed; call {self._name}_jvp", Code.invalid_argument)
         if not torch.is_grad_enabled() or not any(each.requires_grad for each in tensors.values()):
             return self._run(given)
+        if self._device.is_recording:
+            raise Error(
+                f"{self._name}: autograd cannot follow a launch that is being recorded; pass detach(), "
+                f"and record {self._name}_bwd too",
+                Code.invalid_argument,
+            )
         call = TrackedCall(
             self._name, self._routes, self._run, lambda *pairs: self._launchers[f"{self._name}_bwd"](*pairs)
         )
@@ -40,6 +46,8 @@ class TorchKernel:
         argument = self._routes.arguments.get(route)
         try:
             if tensor.is_cpu or not argument or argument.kind == "value":
+                if self._device.is_recording and (not argument or argument.kind == "value"):
+                    raise Error("a graph would keep the value that the tensor has now; use dev.param() or a number")
                 return tensor.detach().cpu().numpy()
             return borrow(self._device, tensor.detach())
         except (Error, RuntimeError, TypeError) as error:
