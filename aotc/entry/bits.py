@@ -75,6 +75,10 @@ def from_words(scalar: types.Scalar, offset: int, word_at: Callable[[int], str])
     return decode(scalar, None, f"({word} >> {8 * (offset & 3)})" if offset & 3 else word)
 
 
+def zero(scalar: types.Scalar) -> str:
+    return from_words(scalar, 0, lambda _: "0u")
+
+
 def load(scalar: types.Scalar, at: str, offset: int) -> str:
     """The scalar at a byte offset in a word-aligned element of a tensor."""
     if scalar.size == 8:

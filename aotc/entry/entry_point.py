@@ -18,6 +18,7 @@ from aotc.targets.markers import TEXEL_BUFFERS
 # All entry points of a source share these globals, and take as many of each family as they need.
 # A slot is a family's first number plus the index in it.
 SLOT_FAMILIES = {"input": 0, "output": 1000, "texels": 2000, "image1": 3000, "image2": 4000, "image4": 5000}
+_BOUNDS_RANK = 8  # the dimensions that AotcBounds has room for
 
 
 def _descriptor(leaf: Leaf) -> manifest.Descriptor:
@@ -186,9 +187,11 @@ class EntryPoint:
         # It is filled in apart from the argument, whose field may have an interface for its type.
         local = f"aotc_tensor{index}"
         self.statements.append(f"{tensor.slang} {local};")
-        self._fill_view(f"{local}.aotc_view{'.primal' if tensor.differential else ''}", index, tensor.rank)
+        view = f"{local}.aotc_view{'.primal' if tensor.differential else ''}"
+        self._fill_view(view, index, tensor.rank)
         if tensor.any_rank:
             self.statements.append(f"{local}.aotc_rank = {Words.word(end - 4)};")
+        self._set_bounds(leaf, f"{view}.base", view, tensor.rank, f"{local}.aotc_rank" if tensor.any_rank else "")
         if tensor.differential:
             gradient = next((number for number, each in enumerate(self.plan.arguments) if each.primal is leaf), None)
             self._fill_view(f"{local}.aotc_view.gradient", index if gradient is None else gradient, tensor.rank)
@@ -209,6 +212,11 @@ class EntryPoint:
             self.statements.append(
                 f"{view}.shape[{d}] = {Words.word(offset + self._words.address_bytes * (1 + rank) + 4 * d)};"
             )
+
+    def _set_bounds(self, leaf: Leaf, holder: str, view: str, room: int, rank: str = "") -> None:
+        if fault := self.plan.bounds_fault(leaf):
+            shape = ", ".join(f"{view}.shape[{d}]" if d < room else "1" for d in range(_BOUNDS_RANK))
+            self.statements.append(f"{holder}.bounds = {{ {fault}, {rank or room}, {{ {shape} }}, {{}} }};")
 
     def _image_words(self, offset: int, known_format: str | None) -> list[str]:
         """A format that is known now lets NVRTC fold the conversion."""
@@ -235,3 +243,5 @@ class EntryPoint:
         for d in range(tensor.rank):
             self._set(path, f".aotc_view.shape[{d}]", word(offset + 8 + 8 * d))
             self._set(path, f".aotc_view.axes[{d}]", word(offset + 12 + 8 * d))
+        view = f"{local_of(self.plan, path[0])}{path_text(path[1:])}.aotc_view"
+        self._set_bounds(leaf, view, view, tensor.rank)

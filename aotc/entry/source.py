@@ -36,7 +36,8 @@ def generate_source(plans: list[VariantPlan], target: Target, mirrored: bool) ->
         mirrors=structs.mirrors,
         atomic_scalars=[types.Scalar(types.SCALARS[dtype][0], dtype) for dtype in atomic_dtypes],
         needs_atomics=any(each.is_atomic or each.in_texture or each.shares_words or each.gradient for each in elements)
-        or any(plan.mode == "bwd" for plan in plans),
+        or any(plan.mode == "bwd" or plan.is_checked for plan in plans),
+        is_checked=plans[0].kernel.file.mode.checked,
         drops_stores=DROPS_STORES * any(leaf.drops_stores for plan in plans for leaf in plan.arguments),
         markers=markers,
         bits=bits,

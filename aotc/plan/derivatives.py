@@ -14,14 +14,19 @@ _GRADIENT_ACCESS: dict[Mode, dict[types.Access, types.Access]] = {
 }
 
 
+def _own_arguments(plan: VariantPlan) -> list[Leaf]:
+    """The place for faults is last, so the others keep their numbers without it."""
+    return [leaf for leaf in plan.arguments if leaf.need != "faults"]
+
+
 def check_differentiable(plan: VariantPlan, uses: dict[int, set[str]], faults: list[Diagnostic]) -> bool:
     """`uses` says what the forward code does with each buffer argument."""
-    problems = []
-    if not any(leaf.differential and leaf.access != "read" for leaf in plan.arguments):
+    problems, arguments = [], _own_arguments(plan)
+    if not any(leaf.differential and leaf.access != "read" for leaf in arguments):
         problems.append("no output can carry a gradient; return a float, or store to a WDiffTensor")
-    elif not any(leaf.access != "write" if leaf.differential else leaf.access != "read" for leaf in plan.arguments):
+    elif not any(leaf.access != "write" if leaf.differential else leaf.access != "read" for leaf in arguments):
         problems.append("no input can carry a gradient; take a float without no_diff, or load from a DiffTensor")
-    for index, leaf in enumerate(plan.arguments):
+    for index, leaf in enumerate(arguments):
         if leaf.differential and leaf.access == "atomic":
             problems.append(f"'{leaf.name}' is updated atomically, which has no gradient; use a TensorView")
         used = uses.get(index, set())
@@ -56,7 +61,7 @@ def gradient_of(leaf: Leaf, mode: Mode, launch: manifest.Launch) -> Leaf:
 
 def derive(plan: VariantPlan, mode: Mode, uses: dict[int, set[str]]) -> VariantPlan:
     """Gradients follow all the other arguments, which so keep their numbers."""
-    primals = [replace(leaf, part="primal" if leaf.differential else "constant") for leaf in plan.arguments]
+    primals = [replace(leaf, part="primal" if leaf.differential else "constant") for leaf in _own_arguments(plan)]
     gradients = [gradient_of(leaf, mode, plan.launch) for leaf in primals if leaf.differential]
     upstream = [each for each in gradients if each.access != "atomic"]
     if mode == "bwd" and len(upstream) == 1:

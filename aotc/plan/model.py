@@ -74,6 +74,11 @@ class Leaf:
         return self.used_as or self.declared_access
 
     @property
+    def is_indexed(self) -> bool:
+        """Whether the kernel picks the elements itself, and so may pick one that is not there."""
+        return isinstance(self.type, types.Tensor) and self.type.rank > 0 and not self.primal
+
+    @property
     def is_group_count(self) -> bool:
         """The caller's `groups=`, which only the runtime reads."""
         return self.path == ("groups",) and not self.source_path and not self.primal
@@ -95,6 +100,28 @@ class VariantPlan:
     loops: dict[LoopKey, int] = field(default_factory=dict)  # 0 to unroll, or a number in `faults` from 1
     faults: list[str] = field(default_factory=list)
     stored_loops: list[Location] = field(default_factory=list)
+
+    def __post_init__(self) -> None:
+        for leaf in list(self.arguments):
+            self.bounds_fault(leaf)
+
+    @property
+    def is_checked(self) -> bool:
+        """Whether it has indices to check."""
+        return self.kernel.file.mode.checked and any(leaf.is_indexed for leaf in self.arguments)
+
+    def fault_number(self, message: str) -> int:
+        """What the kernel reports to fail with this message. The first one gives it a place to report to."""
+        if not self.faults:
+            record = types.Tensor("", "write", types.Scalar("uint", "uint32"), 0)
+            self.arguments.append(Leaf(("aotc_faults",), record, need="faults"))
+        if message not in self.faults:
+            self.faults.append(message)
+        return self.faults.index(message) + 1
+
+    def bounds_fault(self, leaf: Leaf) -> int:
+        """The number for a bad index into this argument, or 0. The runtime adds the index and the shape."""
+        return self.fault_number(f"argument '{leaf.name}'") if leaf.is_indexed and self.kernel.file.mode.checked else 0
 
     @property
     def name(self) -> str:

@@ -1,11 +1,28 @@
 #include "faults.hpp"
 
+#include <algorithm>
+#include <cstring>
+
 #include "message.hpp"
 
 namespace aotc::detail {
 
 namespace {
-volatile uint32_t& content(Memory& word) { return *reinterpret_cast<volatile uint32_t*>(word.host); }
+
+FaultRecord content(const Memory& memory) {
+  FaultRecord record;
+  std::memcpy(&record, memory.host, sizeof record);
+  return record;
+}
+
+std::string describe_index(const FaultRecord& record) {
+  std::vector<int64_t> index(std::begin(record.index), std::end(record.index));
+  std::vector<int64_t> shape(record.shape, record.shape + std::min<size_t>(record.rank, index.size()));
+  // A TensorView can be given more indices than it has dimensions.
+  while (index.size() > shape.size() && index.back() == 0) index.pop_back();
+  return join({": index ", Dims(index), " is outside shape ", Dims(shape)});
+}
+
 }  // namespace
 
 Faults::~Faults() {
@@ -17,20 +34,21 @@ Result<Memory*> Faults::word_for(const char* kernel, Span<const char*> messages)
   for (const char* message : messages) named.push_back(join({kernel, ": ", message}));
   for (const Watch& watch : watches_)
     if (watch.messages == named) return watch.word;
-  AOTC_ASSIGN(word, backend_.create_buffer(sizeof(uint32_t), Placement::staging));
-  content(*word) = 0;
+  AOTC_ASSIGN(word, backend_.create_buffer(sizeof(FaultRecord), Placement::staging));
+  std::memset(word->host, 0, sizeof(FaultRecord));
   watches_.push_back({word, std::move(named)});
   return word;
 }
 
 Status Faults::take() {
   for (const Watch& watch : watches_) {
-    const uint32_t number = content(*watch.word);
-    if (number == 0 || number > watch.messages.size()) continue;
-    // Launches still in flight may report too, and must not do so after the word is cleared.
+    if (const FaultRecord seen = content(*watch.word); !seen.loop && !seen.is_outside) continue;
+    // Launches still in flight may be reporting too, and must finish before the record is read and cleared.
     AOTC_TRY(backend_.wait(watch.word->last_use, UINT64_MAX).status());
-    content(*watch.word) = 0;
-    return {Code::kernel_fault, watch.messages[number - 1]};
+    const FaultRecord record = content(*watch.word);
+    std::memset(watch.word->host, 0, sizeof record);
+    if (const size_t at = (record.is_outside ? record.argument : record.loop) - 1; at < watch.messages.size())
+      return {Code::kernel_fault, watch.messages[at] + (record.is_outside ? describe_index(record) : "")};
   }
   return {};
 }

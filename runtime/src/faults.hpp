@@ -1,9 +1,17 @@
-// What kernels report while they run. Each that can report has a word of host-visible memory to do it in.
+// What kernels report while they run. Each that can report has a record in host-visible memory.
 #pragma once
 
 #include "backend.hpp"
 
 namespace aotc::detail {
+
+// Written by the generated entry point, and by the Slang module's aotc_report_outside.
+struct FaultRecord {
+  uint32_t loop;  // the number of a message, from 1
+  // The first index that a checked kernel found outside its tensor.
+  uint32_t is_outside, argument, rank;
+  int32_t shape[8], index[8];
+};
 
 class Faults {
  public:

@@ -142,6 +142,7 @@ Status Parameters::bind_fixed() {
     if (argument.kind == Kind::texture) AOTC_TRY(bind_image(i, *static_cast<const AnyTexture*>(given), out));
     if (argument.kind == Kind::texture_tensor) AOTC_TRY(bind_texture_tensor(i, out));
     if (argument.kind == Kind::tensor && argument.ranks != Ranks::mapped) AOTC_TRY(bind_tensor(i, out));
+    if (argument.need == tables::Need::faults) uses_[i].bytes.end = sizeof(FaultRecord);
   }
   for (const tables::Move& move : program_.moves)
     std::memcpy(block_ + move.to, static_cast<const char*>(arguments_[move.argument]) + move.from, move.size);

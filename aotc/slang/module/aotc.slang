@@ -2,6 +2,7 @@
 // entry points and are not for kernels.
 module aotc;
 
+#include "bounds.slangh"
 #include "memory.slangh"
 #include "narrow.slangh"
 #include "indexing.slangh"
