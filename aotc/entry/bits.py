@@ -41,6 +41,11 @@ def stored_size(scalar: types.Scalar, storage: Storage | None) -> int:
     return types.SCALARS[storage.dtype][1] if storage else scalar.size
 
 
+def stored_scalars(data: types.Data, storage: Storage | None) -> list[tuple[str, int, types.Scalar]]:
+    """Each scalar's path, and its offset in memory."""
+    return [(path, at * stored_size(each, storage) // each.size, each) for path, at, each in types.scalars_of(data)]
+
+
 def decode(scalar: types.Scalar, storage: Storage | None, bits: str) -> str:
     if storage is None:
         value = _DECODE[scalar.dtype].format(bits)
@@ -67,12 +72,12 @@ def encode(scalar: types.Scalar, storage: Storage | None, value: str) -> str:
     return f"(uint(clamp({value}, {scalar.slang}({storage.lowest}), {scalar.slang}({storage.highest}))) & {mask})"
 
 
-def from_words(scalar: types.Scalar, offset: int, word_at: Callable[[int], str]) -> str:
+def from_words(scalar: types.Scalar, offset: int, word_at: Callable[[int], str], storage: Storage | None = None) -> str:
     """The scalar at a byte offset in word-aligned memory. `word_at` takes an aligned byte offset."""
     if scalar.size == 8:
         return decode(scalar, None, f"uint2({word_at(offset)}, {word_at(offset + 4)})")
     word = word_at(offset & ~3)
-    return decode(scalar, None, f"({word} >> {8 * (offset & 3)})" if offset & 3 else word)
+    return decode(scalar, storage, f"({word} >> {8 * (offset & 3)})" if offset & 3 else word)
 
 
 def zero(scalar: types.Scalar) -> str:

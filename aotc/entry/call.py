@@ -1,7 +1,7 @@
 """The heart of an entry point: finding a map kernel's elements, and calling the function or its derivative."""
 
 from aotc import slang_types as types
-from aotc.entry import gradients
+from aotc.entry import bits, gradients
 from aotc.entry.parameters import MAP_HEADER, MAP_LOOPS, ParameterBlock, Words
 from aotc.entry.structs import StructAccess
 from aotc.plan.model import Leaf, VariantPlan, path_text
@@ -19,6 +19,12 @@ def local_of(plan: VariantPlan, name: str | int) -> str:
     return f"aotc_argument{[each.name for each in plan.signature.parameters].index(str(name))}"
 
 
+def packed_size(plan: VariantPlan) -> int:
+    """The size that all mapped outputs of one or two bytes have, or 0. The runtime follows the same rule."""
+    sizes = {leaf.element_size for leaf in plan.arguments if leaf.mapped and leaf.access != "read"} & {1, 2}
+    return sizes.pop() if len(sizes) == 1 else 0
+
+
 class Call:
     """Argument N of the table has the address `aotc_baseN`, and a gradient also `aotc_modeN`."""
 
@@ -26,6 +32,9 @@ class Call:
         self._plan, self._block, self._words, self._structs = plan, block, words, structs
         self._leaves = list(enumerate(plan.arguments))
         self.setup: list[str] = []  # once for a thread
+        self.finish: list[str] = []  # likewise, after its steps
+        self.carried = 1  # values that pass from one step to the next
+        self._packed_size = packed_size(plan) if words.target == "spirv" else 0
         self._before: list[str] = []
         self._after: list[str] = []
         if plan.launch == "map":
@@ -43,27 +52,59 @@ class Call:
         self.body = [*self._before, f"{result}{function}({', '.join(arguments)});", *self._after]
 
     def _find_elements(self) -> None:
-        word, mapped = (
-            self._words.word,
-            [(index, self._block.offsets[index]) for index, leaf in self._leaves if leaf.mapped],
-        )
+        """As the runtime's Walk describes."""
+        word, last = self._words.word, MAP_LOOPS - 1
+        mapped = [(index, self._block.offsets[index]) for index, leaf in self._leaves if leaf.mapped]
 
-        def advance(loop: int) -> list[str]:
+        def advance(address: str, loop: int, turn: str) -> list[str]:
             return [
-                f"aotc_at{index}.byte += AotcStride(aotc_i{loop}) * {self._words.stride(offset, loop)};"
+                f"aotc_{address}{index}.byte += AotcStride({turn}) * {self._words.stride(offset, loop)};"
                 for index, offset in mapped
             ]
 
-        self._before += [
-            *(f"var aotc_at{index} = aotc_base{index};" for index, _ in mapped),
-            "var aotc_i0 = aotc_step;",
+        count, steps, sizes = word(MAP_HEADER), word(MAP_HEADER + 4), [MAP_HEADER + 8 + 8 * i for i in range(last)]
+        self.setup += [
+            *(f"var aotc_start{index} = aotc_base{index};" for index, _ in mapped),
+            f"let aotc_period = {' * '.join(map(word, sizes))};",
+            "var aotc_run = aotc_thread.x;",
+            "if (aotc_period != 1) {",
         ]
-        # Dense arguments are one loop, and skip this.
-        self._before.append(f"if ({word(MAP_HEADER + 4)} != {word(MAP_HEADER)}) {{")
-        for loop in range(1, MAP_LOOPS):
-            size = MAP_HEADER + 8 * loop - 4
-            self._before.append(f"var aotc_i{loop} = aotc_divide(aotc_i{loop - 1}, {word(size)}, {word(size + 4)});")
-        self._before += [*(line for loop in range(1, MAP_LOOPS) for line in advance(loop)), "}", *advance(0)]
+        for loop, size in enumerate(sizes):
+            self.setup += [f"let aotc_i{loop} = aotc_divide(aotc_run, {word(size)}, {word(size + 4)});"]
+            self.setup += advance("start", loop, f"aotc_i{loop}")
+        self.setup += [
+            "}",
+            "let aotc_inner = aotc_thread.x - aotc_run * aotc_period;",
+            f"let aotc_first_turn = aotc_run * {steps};",
+            f"let aotc_end = min({count}, (aotc_first_turn + {steps}) * aotc_period);",
+        ]
+        self._before += [f"var aotc_at{index} = aotc_start{index};" for index, _ in mapped]
+        self._before += advance("at", last, "aotc_turn")
+
+    def _store(self, index: int, slang: str, value: str) -> None:
+        store = f"aotc_store<{slang}>(aotc_at{index}, {value});"
+        leaf = self._plan.arguments[index]
+        if leaf.element_size != self._packed_size:
+            self._after.append(store)
+            return
+        assert isinstance(leaf.type, types.Tensor)
+        element, word, size = leaf.type.element, f"aotc_packed{index}", self._packed_size
+        parts = [
+            f"{bits.encode(scalar, leaf.storage, self._structs.opened(element, value) + path)} << {8 * at}"
+            for path, at, scalar in bits.stored_scalars(element, leaf.storage)
+        ]
+        self.setup.append(f"uint {word} = 0;")
+        self.carried += 1
+        self._after += [
+            f"if (aotc_is_fast) {word} |= ({' | '.join(parts)}) << {8 * size} * (aotc_turn - aotc_first_turn);",
+            f"else {store}",
+        ]
+        # Only a launch of one loop can end within a word, and there the period is 1.
+        taken = f"select(aotc_period == 1, aotc_end - aotc_first_turn, {4 // size}u)"
+        self.finish += [
+            f"aotc_start{index}.byte += aotc_first_turn * {self._words.stride(self._block.offsets[index], MAP_LOOPS - 1)};",
+            f"if (aotc_is_fast) aotc_set_start_of_word(aotc_start{index}, {size} * {taken}, {word});",
+        ]
 
     def _pass(self, parameter: Parameter) -> str:
         """The expression to pass; empty for what the backward function does not take."""
@@ -83,7 +124,8 @@ class Call:
             passed = self._pass_with_gradient(parameter, parameter.differential, value, is_input)
             value = f"{passed}.p"
         if is_output and mode != "bwd":
-            self._after.append(f"aotc_store<{slang}>(aotc_at{mapped}, {value});")
+            assert mapped is not None
+            self._store(mapped, slang, value)
         return passed
 
     def _pass_with_gradient(self, parameter: Parameter, differential: types.Type, value: str, is_input: bool) -> str:
@@ -138,11 +180,13 @@ class Call:
             return
         # Where a thread stays on one element of a broadcast gradient, it adds its whole sum at its last step.
         sums = [(each, f"aotc_sum{index}_{number}") for number, each in enumerate(parts)]
-        is_due = f"or({mode} != {gradients.SHARED_AND_STILL}, aotc_is_last_step)" if self._plan.takes_steps else "true"
+        is_last = "(aotc_turn + 1) * aotc_period + aotc_inner >= aotc_end"
+        is_due = f"or({mode} != {gradients.SHARED_AND_STILL}, {is_last})" if self._plan.launch == "map" else "true"
         is_shared = f"{mode} != {gradients.ABSENT}"
         if leaf.mapped:
-            is_due, is_shared = f"or(aotc_sums_nothing != 0, {is_due})", f"and(aotc_sums_nothing == 0, {is_shared})"
+            is_due, is_shared = f"or(aotc_is_fast, {is_due})", f"and(!aotc_is_fast, {is_shared})"
         self.setup += [f"{each.stored.slang} {total} = 0;" for each, total in sums]
+        self.carried += len(sums)
         self._after += [f"{total} += {each.stored.slang}({found}{each.path});" for each, total in sums]
         self._after += [f"if ({is_due}) {{", f"if ({mode} == {gradients.EXCLUSIVE}) {{"]
         self._after += [each.store(at, f"{each.load(at)} + {total}") for each, total in sums]

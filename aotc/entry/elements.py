@@ -51,31 +51,45 @@ class Element:
     gradient: Gradient | None = None
 
 
-def _by_words(scalars: list[tuple[str, int, types.Scalar]]) -> Form:
+def _by_words(scalars: list[tuple[str, int, types.Scalar]], storage: Storage | None = None) -> Form:
     """For an element that starts on a word. Its padding is its own, so whole words are written."""
     words: dict[int, list[str]] = {}
     pairs = []
     for path, offset, scalar in scalars:
-        encoded = bits.encode(scalar, None, f"aotc_value{path}")
+        encoded = bits.encode(scalar, storage, f"aotc_value{path}")
         if scalar.size == 8:
             pairs.append(f"aotc_set_pair(aotc_at, {offset}, {encoded});")
         else:
             words.setdefault(offset & ~3, []).append(f"{encoded} << {8 * (offset & 3)}" if offset & 3 else encoded)
+    # A word that holds several scalars is read once.
+    shared = [offset for offset, parts in words.items() if len(parts) > 1]
+    loads = [f"let aotc_word{offset} = aotc_word(aotc_at, {offset});" for offset in shared]
+    for path, offset, scalar in scalars:
+        if offset & ~3 in shared:
+            value = bits.from_words(scalar, offset, "aotc_word{}".format, storage)
+        else:
+            value = bits.load(scalar, "aotc_at", offset)
+        loads.append(f"aotc_value{path} = {value};")
     return Form(
-        load=[f"aotc_value{path} = {bits.load(scalar, 'aotc_at', offset)};" for path, offset, scalar in scalars],
+        load=loads,
         store=pairs + [f"aotc_set_word(aotc_at, {offset}, {' | '.join(parts)});" for offset, parts in words.items()],
     )
 
 
-def _by_parts(scalars: list[tuple[str, int, types.Scalar]], storage: Storage | None) -> Form:
+def _by_parts(leaf: Leaf, data: types.Data) -> Form:
     """For an element that may share its words with others."""
-    form = Form([], [])
+    form, storage, scalars = Form([], []), leaf.storage, bits.stored_scalars(data, leaf.storage)
     for path, offset, scalar in scalars:
-        size = bits.stored_size(scalar, storage)
-        place = f"aotc_at, {offset * size // scalar.size}, {size}"
+        place = f"aotc_at, {offset}, {bits.stored_size(scalar, storage)}"
         form.load.append(f"aotc_value{path} = {bits.decode(scalar, storage, f'aotc_part({place})')};")
         form.store.append(f"aotc_set_part({place}, {bits.encode(scalar, storage, f'aotc_value{path}')});")
-    return form
+    if leaf.element_size % 4:
+        return form
+    # Such as half2, or four unorm8. These nearly always start on a word, and then need no atomics.
+    whole, if_aligned = _by_words(scalars, storage), "if ((aotc_at.byte & 3) == 0) {"
+    return Form(
+        [if_aligned, *whole.load, "} else {", *form.load, "}"], [if_aligned, *whole.store, "} else {", *form.store, "}"]
+    )
 
 
 def elements_of(leaves: list[Leaf], structs: StructAccess) -> list[Element]:
@@ -107,7 +121,7 @@ def elements_of(leaves: list[Leaf], structs: StructAccess) -> list[Element]:
             aligned = data.align >= 4 and not leaf.storage
             element.shares_words |= not aligned
             form = element.forms[code] = (
-                _by_words(element.scalars) if aligned else _by_parts(element.scalars, leaf.storage)
+                _by_words(element.scalars) if aligned else _by_parts(leaf, data)
             )
             if isinstance(data, types.Scalar):
                 form.decode = bits.decode(data, leaf.storage, "aotc_bits")

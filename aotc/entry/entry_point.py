@@ -5,14 +5,15 @@ from functools import reduce
 
 from aotc import manifest
 from aotc import slang_types as types
-from aotc.entry import bits
+from aotc.entry import bits, gradients
 from aotc.entry.call import Call, local_of
 from aotc.entry.elements import storage_code
-from aotc.entry.parameters import IMAGE_WORDS, MAP_HEADER, MAX_PUSHED_BYTES, Words, parameter_block
+from aotc.entry.parameters import IMAGE_WORDS, MAX_PUSHED_BYTES, Words, parameter_block
+from aotc.entry.steps import safe_steps
 from aotc.entry.structs import StructAccess
 from aotc.formats import FORMATS
 from aotc.plan.model import Leaf, VariantPlan, path_text, type_at
-from aotc.slang.jobs import Entry, Natives, Path, Target
+from aotc.slang.jobs import Code, Entry, Natives, Path, Target
 from aotc.targets.markers import TEXEL_BUFFERS
 
 # All entry points of a source share these globals, and take as many of each family as they need.
@@ -25,6 +26,12 @@ def _descriptor(leaf: Leaf) -> manifest.Descriptor:
     if isinstance(leaf.type, types.Texture):
         return "storage_image" if leaf.format else "sampled_image"
     return "sampler" if leaf.sampler else "buffer"
+
+
+def _is_dense_when_fast(leaf: Leaf) -> bool:
+    """The runtime has the same rule."""
+    tensor = leaf.type
+    return isinstance(tensor, types.Tensor) and tensor.rank > 0 and not tensor.in_texture and not tensor.any_rank
 
 
 class EntryPoint:
@@ -45,6 +52,9 @@ class EntryPoint:
         self.sampler_names: dict[str, str] = {}
         self.faults_address = ""
         self._formats: dict[str, str] = {}
+        self._has_dense_form = (
+            target == "spirv" and plan.launch != "map" and any(map(_is_dense_when_fast, plan.arguments))
+        )
 
         mapped = {leaf.path[0] for leaf in plan.arguments if leaf.mapped and not leaf.primal}
         for parameter in plan.signature.parameters:
@@ -79,7 +89,8 @@ class EntryPoint:
     @property
     def first_group(self) -> str:
         axes = max(len(self.plan.sizes), 1)
-        return f"uint3({', '.join(Words.word(8 * axis) if axis < axes else '0' for axis in range(3))})"
+        given = [self._unless_dense(None, Words.word(8 * axis), 0) if axis < axes else "0" for axis in range(3)]
+        return f"uint3({', '.join(given)})"
 
     @property
     def inside_grid(self) -> str:
@@ -91,10 +102,15 @@ class EntryPoint:
         ]
         return reduce("and({}, {})".format, tests)  # && would branch once for each axis
 
-    @property
-    def threads_and_steps(self) -> tuple[str, str]:
-        """Of a map kernel."""
-        return Words.word(4), Words.word(MAP_HEADER)
+    def settle_steps(self, code: Code) -> None:
+        """Decides, from the compiled code, how many elements a thread of a map kernel may take."""
+        if self.plan.launch == "map" and self._target == "spirv":
+            self.plan.steps_per_thread = safe_steps(code, self.call.carried)
+
+    def _unless_dense(self, leaf: Leaf | None, given: str, when_dense: int) -> str:
+        """The fast form of a grid or groups kernel has constants in place of some parameters."""
+        is_known = self._has_dense_form and (leaf is None or _is_dense_when_fast(leaf))
+        return f"select(aotc_is_fast, {when_dense}u, {given})" if is_known else given
 
     def _set(self, path: Path, inside: str, value: object) -> None:
         self.statements.append(f"{local_of(self.plan, path[0])}{path_text(path[1:])}{inside} = {value};")
@@ -172,13 +188,16 @@ class EntryPoint:
             self.globals.append((f'[format("{leaf.format}")] ' if leaf.format else "") + f"{leaf.type.slang} {name};")
 
     def _bind_tensor(self, index: int, leaf: Leaf, tensor: types.Tensor, offset: int) -> None:
-        address = [self._words.address(offset), str(storage_code(leaf))]
+        address = [self._unless_dense(leaf, self._words.address(offset), 0), str(storage_code(leaf))]
         if self._target == "spirv":
             address.insert(0, str(self._take_slot("input" if leaf.access == "read" else "output", "buffer", index)))
         self.statements.append(f"let aotc_base{index} = AotcAddress({', '.join(address)});")
         end = offset + self._words.size(leaf)
         if leaf.primal:
-            self.statements.append(f"let aotc_mode{index} = {Words.word(end - 4)};")
+            mode = Words.word(end - 4)
+            if leaf.mapped and self.plan.mode == "bwd":
+                mode = f"select(aotc_form_from(2), {gradients.EXCLUSIVE}u, {mode})"
+            self.statements.append(f"let aotc_mode{index} = {mode};")
         if leaf.need == "faults":
             self.faults_address = f"aotc_base{index}"
         if leaf.mapped or leaf.primal or leaf.need == "faults":
@@ -205,10 +224,12 @@ class EntryPoint:
         self._set(leaf.path, "", local)
 
     def _fill_view(self, view: str, argument: int, rank: int) -> None:
-        offset = self.block.offsets[argument]
+        offset, leaf = self.block.offsets[argument], self.plan.arguments[argument]
         self.statements.append(f"{view}.base = aotc_base{argument};")
         for d in range(rank):
-            self.statements.append(f"{view}.strides[{d}] = {self._words.stride(offset, d)};")
+            stride = self._words.stride(offset, d)
+            stride = self._unless_dense(leaf, stride, leaf.element_size) if d == rank - 1 else stride
+            self.statements.append(f"{view}.strides[{d}] = {stride};")
             self.statements.append(
                 f"{view}.shape[{d}] = {Words.word(offset + self._words.address_bytes * (1 + rank) + 4 * d)};"
             )

@@ -14,7 +14,8 @@ MAX_UNIFORM_BUFFERS = 8
 IMAGE_WORDS: dict[Target, int] = {"spirv": 0, "ptx": 6}  # the handle, three sides and the format
 SCATTERED = 0xFFFFFFFF  # the offset of a value that is placed by moves
 
-# A map kernel's one axis is followed by its count of steps, then a size and a magic number for all but its last loop.
+# A map kernel's one axis is followed by its count of elements and a thread's steps,
+# then a size and a magic number for all but its last loop.
 MAP_LOOPS = 4
 MAP_HEADER = 8
 _BLOCK_ALIGNMENT: dict[Target, int] = {"spirv": 256, "ptx": 16}
@@ -81,7 +82,7 @@ def _moves(argument: int, leaf: Leaf, places: list[int]) -> list[manifest.Move]:
 def parameter_block(plan: VariantPlan, target: Target) -> ParameterBlock:
     natives, words = plan.signature.natives.get(target, Natives()), Words(target)
     # The first group and the thread count of each axis come first.
-    offsets, end = [], MAP_HEADER + 8 * MAP_LOOPS - 4 if plan.launch == "map" else 8 * len(plan.sizes)
+    offsets, end = [], MAP_HEADER + 8 * MAP_LOOPS if plan.launch == "map" else 8 * len(plan.sizes)
     for leaf in plan.arguments:
         is_elsewhere = leaf.source_path in natives.places or (leaf.is_group_count)
         offsets.append(SCATTERED if is_elsewhere and types.is_data(leaf.type) else end)

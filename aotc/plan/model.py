@@ -74,6 +74,13 @@ class Leaf:
         return self.used_as or self.declared_access
 
     @property
+    def element_size(self) -> int:
+        """Of a tensor, in memory."""
+        assert isinstance(self.type, types.Tensor)
+        size = self.type.element.size
+        return size // 4 * types.SCALARS[self.storage.dtype][1] if self.storage else size
+
+    @property
     def is_indexed(self) -> bool:
         """Whether the kernel picks the elements itself, and so may pick one that is not there."""
         return isinstance(self.type, types.Tensor) and self.type.rank > 0 and not self.primal
@@ -126,8 +133,3 @@ class VariantPlan:
     @property
     def name(self) -> str:
         return self.kernel.name if self.mode == "forward" else f"{self.kernel.name}_{self.mode}"
-
-    @property
-    def takes_steps(self) -> bool:
-        """Whether a thread can take several elements, to sum their broadcast gradients in registers."""
-        return self.launch == "map" and self.mode == "bwd"

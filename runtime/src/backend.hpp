@@ -47,13 +47,16 @@ struct Use {
   bool written;
 };
 
+// Of a pipeline; forms.hpp says which launches each one suits.
+enum class Form : uint32_t { general, fast, all_gradients };
+
 struct Dispatch {
   Pipeline* pipeline;
   Span<Use> uses;  // by argument
   const char* parameters;
   const uint32_t* workgroup;
   uint32_t groups[3];
-  bool sums_nothing;  // a backward map launch in which each mapped gradient's elements have one thread each
+  Form form;
 };
 
 struct DeviceInfo {
@@ -79,7 +82,7 @@ class Backend {
   virtual Result<uint64_t> image_handle(Memory&, const tables::Argument&) { return uint64_t(0); }
   virtual Result<Pipeline*> create_pipeline(const tables::Program& program) = 0;
   // A back end may leave compiling each form of a pipeline to its first dispatch. This does it now.
-  virtual Status compile(Pipeline&, bool /*sums_nothing*/) { return {}; }
+  virtual Status compile(Pipeline&, Form) { return {}; }
   // Refuses a program that has no code for this device and driver.
   virtual Status check_code(const tables::Program&) const { return {}; }
   // These destroy the resource once the device is done with it.

@@ -4,6 +4,7 @@
 
 #include "arguments.hpp"
 #include "checked.hpp"
+#include "forms.hpp"
 #include "formula.hpp"
 #include "message.hpp"
 #include "parameters.hpp"
@@ -50,6 +51,7 @@ Status dispatch_pieces(DeviceState& device, Pipeline* pipeline, size_t axes, con
           dispatch.groups[axis] = uint32_t(std::min(most[axis], grid.groups[axis] - first[axis]));
           if (axis < axes) parameters.set_axis(axis, first[axis], grid.threads[axis]);
         }
+        dispatch.form = parameters.form();
         AOTC_TRY(device.backend->dispatch(dispatch));
       }
   return {};
@@ -90,31 +92,6 @@ Status with_temporaries(DeviceState& device, const tables::Variant& variant, Arg
   return run();
 }
 
-// A thread takes every `threads`-th step of the loops. With fewer threads than steps, each can sum
-// a broadcast gradient in registers, and so contend for its memory far less often.
-int64_t threads_for(const tables::Variant& variant, Arguments arguments, Loops& loops) {
-  constexpr int64_t kEnoughThreads = 2048;
-  const int64_t count = loops.count();
-  if (variant.steps_per_thread == 1 || count <= kEnoughThreads) return count;
-  size_t hottest = 0;
-  int64_t most_repeats = 1;
-  for (size_t i = 0, operand = 0; i < arguments.size(); ++i) {
-    if (variant.arguments[i].ranks != tables::Ranks::mapped) continue;
-    int64_t repeats = 1;
-    for (int loop = 0; loop < loops.depth; ++loop)
-      repeats *= loops.loops[loop].strides[operand] ? 1 : loops.loops[loop].size;
-    if (arguments[i] && variant.arguments[i].access == tables::Access::atomic && repeats > most_repeats) {
-      hottest = operand;
-      most_repeats = repeats;
-    }
-    ++operand;
-  }
-  if (most_repeats == 1) return count;
-  const int64_t period = loops.move_repeats_outward(hottest);
-  const int64_t steps = std::min({variant.steps_per_thread, most_repeats, count / kEnoughThreads});
-  return period * ceil_div(most_repeats, steps);
-}
-
 Status launch_map(DeviceState& device, const tables::Variant& variant, Pipeline*& pipeline, Arguments arguments,
                   StandIns stand_ins) {
   AOTC_ASSIGN(shape, broadcast_shape(variant, arguments));
@@ -148,6 +125,12 @@ Status prepare(DeviceState& device, const tables::Variant& variant, Pipeline*& p
   return {};
 }
 
+Status compile_forms(DeviceState& device, const tables::Variant& variant, Pipeline*& pipeline) {
+  AOTC_TRY(prepare(device, variant, pipeline));
+  for (int form = 0; form <= int(fastest_form(variant)); ++form) AOTC_TRY(device.backend->compile(*pipeline, Form(form)));
+  return {};
+}
+
 Status launch_loops(DeviceState& device, const tables::Variant& variant, Pipeline*& pipeline, Arguments arguments,
                     Loops& loops, StandIns stand_ins) {
   if (!pipeline) AOTC_TRY(prepare(device, variant, pipeline));
@@ -155,9 +138,8 @@ Status launch_loops(DeviceState& device, const tables::Variant& variant, Pipelin
   AOTC_TRY(parameters.bind_fixed());
   auto run_piece = [&](Loops& piece) {
     Grid grid;
-    grid.threads[0] = threads_for(variant, arguments, piece);
-    grid.groups[0] = ceil_div(grid.threads[0], variant.workgroup[0]);
     AOTC_TRY(parameters.bind_mapped(piece, grid.threads[0]));
+    grid.groups[0] = ceil_div(grid.threads[0], variant.workgroup[0]);
     return dispatch_pieces(device, pipeline, 1, grid, parameters);
   };
   auto run = [&] { return loops.in_pieces(device.limits.buffer_range, device.limits.offset_alignment, run_piece); };

@@ -9,6 +9,8 @@ namespace aotc::detail {
 
 // Creates `pipeline` unless it exists.
 Status prepare(DeviceState& device, const tables::Variant& variant, Pipeline*& pipeline);
+// And compiles every form that a launch could ask for.
+Status compile_forms(DeviceState& device, const tables::Variant& variant, Pipeline*& pipeline);
 Status launch(DeviceState& device, const tables::Variant& variant, Pipeline*& pipeline, Arguments arguments,
               StandIns stand_ins);
 // For a map kernel whose loops the caller has worked out.

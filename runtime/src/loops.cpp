@@ -51,13 +51,6 @@ void Loops::simplify(size_t leader) {
   }
 }
 
-int64_t Loops::move_repeats_outward(size_t operand) {
-  sort_loops(*this, [operand](const Loop& loop) { return loop.strides[operand] == 0; });
-  int64_t steps = 1;
-  for (int loop = 0; loop < depth && loops[loop].strides[operand] != 0; ++loop) steps *= loops[loop].size;
-  return steps;
-}
-
 int64_t Loops::count() const {
   int64_t total = 1;
   for (int loop = 0; loop < depth; ++loop) total *= loops[loop].size;

@@ -29,8 +29,6 @@ struct Loops {
 
   // Drops single steps, orders the loops as `leader` lies in memory, and joins those that every operand walks evenly.
   void simplify(size_t leader);
-  // Moves the loops in which the operand stands still outermost, and gives the steps of the others.
-  int64_t move_repeats_outward(size_t operand);
 
   int64_t count() const;
   Extent extent(size_t operand) const;

@@ -4,8 +4,10 @@
 #include <cstring>
 
 #include "arguments.hpp"
+#include "forms.hpp"
 #include "message.hpp"
 #include "texels.hpp"
+#include "walk.hpp"
 
 namespace aotc::detail {
 
@@ -54,8 +56,8 @@ Status Parameters::bind_address(size_t argument, Extent extent, int64_t offset, 
 }
 
 // Whether a gradient was given, and whether each of its elements belongs to one thread. It is still
-// when all the steps of a thread land on one element.
-Status Parameters::bind_gradient_mode(size_t argument, bool is_repeated, bool is_still, Writer& out) {
+// when all the steps of a thread land on one element. Gives whether it is summed.
+Result<bool> Parameters::bind_gradient_mode(size_t argument, bool is_repeated, bool is_still, Writer& out) {
   enum { absent, exclusive, shared, shared_and_still };
   const tables::Argument& gradient = variant_.arguments[argument];
   const bool is_summed = arguments_[argument] && gradient.access == Access::atomic &&
@@ -64,9 +66,8 @@ Status Parameters::bind_gradient_mode(size_t argument, bool is_repeated, bool is
     return fail(Code::unsupported, {"argument '", gradient.name,
                                     "': a gradient that holds doubles cannot be broadcast or shared, "
                                     "as there is no atomic add for them; expand the input into a tensor of its own"});
-  sums_nothing_ &= !is_summed;
   out.word(is_summed ? (is_still ? shared_and_still : shared) : arguments_[argument] ? exclusive : absent);
-  return {};
+  return is_summed;
 }
 
 // A tensor is its address, strides and shape. One of any rank has room for the most, and then its rank.
@@ -77,10 +78,14 @@ Status Parameters::bind_tensor(size_t argument, Writer out) {
   const int rank = arguments_[argument] ? outer_rank(table, layout) : 0;
   const int room = table.ranks == Ranks::fixed ? table.rank : tables::kMaxViewRank;
   AOTC_TRY(bind_address(argument, extent_of(layout), layout.offset, out));
+  if (rank > 0 && is_dense_when_fast(table) &&
+      (layout.offset != uses_[argument].bytes.begin ||
+       (layout.strides[rank - 1] != element_size(table) && layout.shape[rank - 1] != 1)))
+    form_ = Form::general;
   for (int d = 0; d < room; ++d) out.address(d < rank ? layout.strides[d] : 0);
   for (int d = 0; d < room; ++d) out.word(d < rank ? layout.shape[d] : 1);
   if (table.ranks != Ranks::fixed) out.word(rank);
-  if (table.primal >= 0) AOTC_TRY(bind_gradient_mode(argument, true, false, out));
+  if (table.primal >= 0) AOTC_TRY(bind_gradient_mode(argument, true, false, out).status());
   return {};
 }
 
@@ -123,6 +128,7 @@ Status Parameters::bind_texture_tensor(size_t argument, Writer out) {
 }
 
 Status Parameters::bind_fixed() {
+  form_ = fastest_form(variant_);
   for (size_t i = 0; i < arguments_.size(); ++i) {
     const tables::Argument& argument = variant_.arguments[i];
     const void* given = arguments_[i];
@@ -149,32 +155,37 @@ Status Parameters::bind_fixed() {
   return {};
 }
 
-Status Parameters::bind_mapped(const Loops& loops, int64_t threads) {
+Status Parameters::bind_mapped(const Loops& loops, int64_t& threads) {
+  const Walk walk(variant_, arguments_, loops, !is_ptx_);
+  threads = walk.threads;
+  form_ = fastest_form(variant_);
+  if (form_ == Form::fast && !walk.packs_words) form_ = Form::general;
   Writer header(block_ + 8, is_ptx_);
   header.word(loops.count());
-  sums_nothing_ = variant_.steps_per_thread > 1 && threads == loops.count();
-  // The kernel divides by each size with a multiply and a shift. The outermost loop takes what is left.
+  header.word(walk.steps);
+  // The kernel divides by each size with a multiply and a shift. The last loop takes what is left.
   for (int loop = 0; loop < tables::kMapLoops - 1; ++loop) {
-    const uint64_t size = loop < loops.depth ? uint64_t(loops.loops[loop].size) : 1;
+    const uint64_t size = uint64_t(walk.loops[loop].size);
     uint64_t power = 1;
     while (power < size) power *= 2;
     header.word(int64_t(size));
-    header.word(int64_t(((power - size) << 32) / size + 1));
+    header.word(power == size ? 1 : int64_t(((power - size) << 32) / size + 1));
   }
   for (size_t i = 0, operand = 0; i < arguments_.size(); ++i) {
-    if (variant_.arguments[i].ranks != Ranks::mapped) continue;
+    const tables::Argument& argument = variant_.arguments[i];
+    if (argument.ranks != Ranks::mapped) continue;
     Writer out(block_ + program_.offsets[i], is_ptx_);
     AOTC_TRY(bind_address(i, loops.extent(operand), loops.operands[operand].offset, out));
     bool is_repeated = false;
-    int64_t steps = 1, period = 1;  // after which the operand is back where it began
-    for (int loop = 0; loop < tables::kMapLoops; ++loop) {
-      const int64_t stride = loop < loops.depth ? loops.loops[loop].strides[operand] : 0;
-      is_repeated |= loop < loops.depth && stride == 0;
-      steps *= loop < loops.depth ? loops.loops[loop].size : 1;
-      if (stride != 0) period = steps;
-      out.address(stride);
+    for (const Loops::Loop& loop : walk.loops) {
+      is_repeated |= loop.size > 1 && loop.strides[operand] == 0;
+      out.address(loop.strides[operand]);
     }
-    if (variant_.arguments[i].primal >= 0) AOTC_TRY(bind_gradient_mode(i, is_repeated, threads % period == 0, out));
+    if (argument.primal >= 0) {
+      const bool is_still = walk.loops[tables::kMapLoops - 1].strides[operand] == 0;
+      AOTC_ASSIGN(is_summed, bind_gradient_mode(i, is_repeated, is_still, out));
+      form_ = std::min(form_, is_summed ? Form::general : arguments_[i] ? Form::all_gradients : Form::fast);
+    }
     ++operand;
   }
   return {};
@@ -182,6 +193,7 @@ Status Parameters::bind_mapped(const Loops& loops, int64_t threads) {
 
 void Parameters::set_axis(size_t axis, int64_t first_group, int64_t threads) {
   Writer out(block_ + 8 * axis, is_ptx_);
+  if (first_group != 0 && variant_.launch != tables::Launch::map) form_ = Form::general;
   out.word(first_group);
   out.word(threads);
 }

@@ -19,22 +19,24 @@ class Parameters {
 
   // Everything but the mapped arguments.
   Status bind_fixed();
-  // The mapped arguments, which are the operands of `loops` in order, and the loops themselves.
-  Status bind_mapped(const Loops& loops, int64_t threads);
+  // The mapped arguments, which are the operands of `loops` in order, and the loops themselves. Sets `threads`.
+  Status bind_mapped(const Loops& loops, int64_t& threads);
   void set_axis(size_t axis, int64_t first_group, int64_t threads);
   // Uses other memory for an argument, all of it.
   void redirect(size_t argument, const View& buffer);
 
   const tables::Program& program() const { return program_; }
+  // The fastest that suits what is bound so far.
+  Form form() const { return form_; }
   Dispatch dispatch(Pipeline* pipeline) const {
-    return {pipeline, {uses_, arguments_.size()}, block_, variant_.workgroup, {}, sums_nothing_};
+    return {pipeline, {uses_, arguments_.size()}, block_, variant_.workgroup, {}, form_};
   }
 
  private:
   class Writer;
 
   Status bind_address(size_t argument, Extent extent, int64_t offset, Writer& out);
-  Status bind_gradient_mode(size_t argument, bool is_repeated, bool is_still, Writer& out);
+  Result<bool> bind_gradient_mode(size_t argument, bool is_repeated, bool is_still, Writer& out);
   Status bind_tensor(size_t argument, Writer out);
   Status bind_buffer(size_t argument, Writer out);
   Status bind_image(size_t argument, const AnyTexture& texture, Writer& out);
@@ -46,7 +48,7 @@ class Parameters {
   const tables::Program& program_;
   Arguments arguments_;
   StandIns stand_ins_;
-  bool sums_nothing_ = false;
+  Form form_ = Form::general;
   Use uses_[tables::kMaxArguments];
   alignas(8) char block_[tables::kMaxParameterBytes];
 };

@@ -14,6 +14,12 @@ namespace {
 
 namespace aotc::detail {
 
+Status prepare_copies(DeviceState& device) {
+  for (size_t kernel = 0; kernel < std::size(device.copy_pipelines); ++kernel)
+    AOTC_TRY(compile_forms(device, tables::kernels[kernel].variants[0], device.copy_pipelines[kernel]));
+  return {};
+}
+
 Status copy_strided(const View& source, const View& target) {
   const Layout &from = source.layout(), &to = target.layout();
   DeviceState& device = *target.storage()->device;

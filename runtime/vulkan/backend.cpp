@@ -48,8 +48,8 @@ class VulkanBackend final : public Backend {
     return pipeline.release();
   }
 
-  Status compile(Pipeline& pipeline, bool sums_nothing) override {
-    return static_cast<VulkanPipeline&>(pipeline).form(sums_nothing).status();
+  Status compile(Pipeline& pipeline, Form form) override {
+    return static_cast<VulkanPipeline&>(pipeline).form(form).status();
   }
 
   void release(Memory* memory) override { retire(memory, own(*memory).piece.size); }
@@ -93,7 +93,7 @@ class VulkanBackend final : public Backend {
 
   Status dispatch(const Dispatch& dispatch) override {
     auto& pipeline = static_cast<VulkanPipeline&>(*dispatch.pipeline);
-    AOTC_ASSIGN(form, pipeline.form(dispatch.sums_nothing));
+    AOTC_ASSIGN(form, pipeline.form(dispatch.form));
     const uint32_t size = pipeline.program.parameter_size;
     const bool uses_buffer = pipeline.uniform_buffers != 0;
     uint32_t offsets[kMostUniformBuffers];

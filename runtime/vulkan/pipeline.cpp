@@ -74,12 +74,11 @@ Status VulkanPipeline::create(Samplers& samplers) {
   return {};
 }
 
-Result<VkPipeline> VulkanPipeline::form(bool sums_nothing) {
-  VkPipeline& pipeline = forms_[sums_nothing];
+Result<VkPipeline> VulkanPipeline::form(Form which) {
+  VkPipeline& pipeline = forms_[int(which)];
   if (pipeline) return pipeline;
-  const uint32_t one = 1;
-  const VkSpecializationMapEntry entry = {0, 0, sizeof one};
-  const VkSpecializationInfo constants = {1, &entry, sizeof one, &one};
+  const VkSpecializationMapEntry entry = {0, 0, sizeof which};
+  const VkSpecializationInfo constants = {1, &entry, sizeof which, &which};
   auto code = make<VkShaderModuleCreateInfo>(VK_STRUCTURE_TYPE_SHADER_MODULE_CREATE_INFO);
   code.codeSize = program.code_size;
   code.pCode = static_cast<const uint32_t*>(program.code);
@@ -88,7 +87,7 @@ Result<VkPipeline> VulkanPipeline::form(bool sums_nothing) {
   create.stage = make<VkPipelineShaderStageCreateInfo>(VK_STRUCTURE_TYPE_PIPELINE_SHADER_STAGE_CREATE_INFO);
   create.stage.stage = VK_SHADER_STAGE_COMPUTE_BIT;
   create.stage.pName = "main";
-  create.stage.pSpecializationInfo = sums_nothing ? &constants : nullptr;
+  create.stage.pSpecializationInfo = &constants;
   AOTC_VK(vkCreateShaderModule, context_.device, &code, nullptr, &create.stage.module);
   const VkResult result = vk.vkCreateComputePipelines(context_.device, VK_NULL_HANDLE, 1, &create, nullptr, &pipeline);
   vk.vkDestroyShaderModule(context_.device, create.stage.module, nullptr);

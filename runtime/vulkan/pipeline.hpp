@@ -29,8 +29,8 @@ class VulkanPipeline final : public Pipeline {
   ~VulkanPipeline() override;
 
   Status create(Samplers& samplers);
-  // Compiled on first use. `sums_nothing` is the value of specialisation constant 0.
-  Result<VkPipeline> form(bool sums_nothing);
+  // Compiled on first use. `which` is the value of specialisation constant 0.
+  Result<VkPipeline> form(Form which);
   // A set that describes these uses and stays untouched until the open batch is over.
   // `parameters` is the buffer for the part of the parameter block that is not pushed.
   Result<VkDescriptorSet> set_for(const Use* uses, VulkanMemory* parameters, Queue& queue);
@@ -61,7 +61,7 @@ class VulkanPipeline final : public Pipeline {
 
   const Context& context_;
   const Api& vk;
-  VkPipeline forms_[2] = {};
+  VkPipeline forms_[3] = {};
   VkDescriptorSetLayout set_layout_ = VK_NULL_HANDLE;
   std::vector<VkDescriptorPool> pools_;
   std::deque<Set> sets_;
