@@ -8,7 +8,7 @@ from datetime import UTC, datetime
 import click
 
 from benchmarks import groups
-from benchmarks.harness import report
+from benchmarks.harness import chart, report
 from benchmarks.harness.machine import describe_machine
 from benchmarks.harness.paths import WORK
 from benchmarks.harness.rows import Row
@@ -29,7 +29,10 @@ def main(names: tuple[str, ...]) -> None:
     machine = describe_machine({row.driver for row in rows if row.driver})
     saved = WORK / f"samples-{datetime.now(UTC):%Y%m%d-%H%M%S}.json"
     saved.write_text(report.as_json(rows, machine))
-    click.echo(f"\n{report.as_markdown(rows, machine)}\n\nRaw samples: {saved}")
+    table, picture = WORK / "results.md", WORK / "results.svg"
+    table.write_text(markdown := report.as_markdown(rows, machine) + "\n", encoding="utf-8")
+    picture.write_text(chart.as_svg(rows), encoding="utf-8")
+    click.echo(f"\n{markdown}\nTable: {table}\nChart: {picture}\nRaw samples: {saved}")
     sys.exit(any(row.is_broken for row in rows))
 
 

@@ -52,34 +52,16 @@ class Call:
         self.body = [*self._before, f"{result}{function}({', '.join(arguments)});", *self._after]
 
     def _find_elements(self) -> None:
-        """As the runtime's Walk describes."""
-        word, last = self._words.word, MAP_LOOPS - 1
-        mapped = [(index, self._block.offsets[index]) for index, leaf in self._leaves if leaf.mapped]
+        header = (self._words.word(MAP_HEADER + 4 * word) for word in range(2 * MAP_LOOPS))
+        self.setup.append(f"let aotc_own = aotc_walk(aotc_thread.x, {', '.join(header)});")
+        for index, leaf in self._leaves:
+            if leaf.mapped:
+                *inner, last = self._strides(index)
+                self.setup.append(f"let aotc_start{index} = aotc_placed(aotc_base{index}, aotc_own, {', '.join(inner)});")
+                self._before.append(f"let aotc_at{index} = aotc_advanced(aotc_start{index}, aotc_turn, {last});")
 
-        def advance(address: str, loop: int, turn: str) -> list[str]:
-            return [
-                f"aotc_{address}{index}.byte += AotcStride({turn}) * {self._words.stride(offset, loop)};"
-                for index, offset in mapped
-            ]
-
-        count, steps, sizes = word(MAP_HEADER), word(MAP_HEADER + 4), [MAP_HEADER + 8 + 8 * i for i in range(last)]
-        self.setup += [
-            *(f"var aotc_start{index} = aotc_base{index};" for index, _ in mapped),
-            f"let aotc_period = {' * '.join(map(word, sizes))};",
-            "var aotc_run = aotc_thread.x;",
-            "if (aotc_period != 1) {",
-        ]
-        for loop, size in enumerate(sizes):
-            self.setup += [f"let aotc_i{loop} = aotc_divide(aotc_run, {word(size)}, {word(size + 4)});"]
-            self.setup += advance("start", loop, f"aotc_i{loop}")
-        self.setup += [
-            "}",
-            "let aotc_inner = aotc_thread.x - aotc_run * aotc_period;",
-            f"let aotc_first_turn = aotc_run * {steps};",
-            f"let aotc_end = min({count}, (aotc_first_turn + {steps}) * aotc_period);",
-        ]
-        self._before += [f"var aotc_at{index} = aotc_start{index};" for index, _ in mapped]
-        self._before += advance("at", last, "aotc_turn")
+    def _strides(self, index: int) -> list[str]:
+        return [self._words.stride(self._block.offsets[index], loop) for loop in range(MAP_LOOPS)]
 
     def _store(self, index: int, slang: str, value: str) -> None:
         store = f"aotc_store<{slang}>(aotc_at{index}, {value});"
@@ -96,15 +78,11 @@ class Call:
         self.setup.append(f"uint {word} = 0;")
         self.carried += 1
         self._after += [
-            f"if (aotc_is_fast) {word} |= ({' | '.join(parts)}) << {8 * size} * (aotc_turn - aotc_first_turn);",
+            f"if (aotc_is_fast) {word} |= ({' | '.join(parts)}) << {8 * size} * (aotc_turn - aotc_own.first_turn);",
             f"else {store}",
         ]
-        # Only a launch of one loop can end within a word, and there the period is 1.
-        taken = f"select(aotc_period == 1, aotc_end - aotc_first_turn, {4 // size}u)"
-        self.finish += [
-            f"aotc_start{index}.byte += aotc_first_turn * {self._words.stride(self._block.offsets[index], MAP_LOOPS - 1)};",
-            f"if (aotc_is_fast) aotc_set_start_of_word(aotc_start{index}, {size} * {taken}, {word});",
-        ]
+        place = f"aotc_start{index}, aotc_own, {self._strides(index)[-1]}"
+        self.finish.append(f"if (aotc_is_fast) aotc_set_packed({place}, {size}, {word});")
 
     def _pass(self, parameter: Parameter) -> str:
         """The expression to pass; empty for what the backward function does not take."""
@@ -180,7 +158,7 @@ class Call:
             return
         # Where a thread stays on one element of a broadcast gradient, it adds its whole sum at its last step.
         sums = [(each, f"aotc_sum{index}_{number}") for number, each in enumerate(parts)]
-        is_last = "(aotc_turn + 1) * aotc_period + aotc_inner >= aotc_end"
+        is_last = "!aotc_takes(aotc_own, aotc_turn + 1)"
         is_due = f"or({mode} != {gradients.SHARED_AND_STILL}, {is_last})" if self._plan.launch == "map" else "true"
         is_shared = f"{mode} != {gradients.ABSENT}"
         if leaf.mapped:

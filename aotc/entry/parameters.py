@@ -43,7 +43,8 @@ class Words:
         )
 
     def stride(self, tensor: int, dimension: int) -> str:
-        return f"AotcStride({self.address(tensor + self.address_bytes * (1 + dimension))})"
+        bits = self.address(tensor + self.address_bytes * (1 + dimension))
+        return f"AotcStride({bits})" if self.target == "ptx" else bits
 
     def size(self, leaf: Leaf) -> int:
         """In bytes. A rank that is not fixed comes after the shape, and a gradient's mode last."""

@@ -15,10 +15,16 @@ target_link_libraries(best_device PRIVATE Vulkan::Vulkan)
 add_executable(saxpy_aotc saxpy_aotc.cpp counting_new.cpp)
 target_link_libraries(saxpy_aotc PRIVATE saxpy_kernels::saxpy_kernels)
 
-set(shader "${CMAKE_CURRENT_SOURCE_DIR}/../kernels/saxpy/for_vulkan.comp")
-add_custom_command(OUTPUT saxpy_spirv.h DEPENDS "${shader}"
-  COMMAND glslangValidator --target-env vulkan1.1 --variable-name kSaxpySpirv -o saxpy_spirv.h "${shader}")
-add_executable(saxpy_vulkan saxpy_vulkan.cpp saxpy_spirv.h)
+add_executable(transfer transfer.cpp)
+target_link_libraries(transfer PRIVATE aotc::runtime)
+
+add_executable(saxpy_vulkan saxpy_vulkan.cpp)
+foreach(name for_vulkan structs_for_vulkan rows_for_vulkan)
+  set(shader "${CMAKE_CURRENT_SOURCE_DIR}/../kernels/saxpy/${name}.comp")
+  add_custom_command(OUTPUT ${name}.h DEPENDS "${shader}"
+    COMMAND glslangValidator --target-env vulkan1.1 --variable-name ${name} -o ${name}.h "${shader}")
+  target_sources(saxpy_vulkan PRIVATE "${CMAKE_CURRENT_BINARY_DIR}/${name}.h")
+endforeach()
 target_include_directories(saxpy_vulkan PRIVATE "${CMAKE_CURRENT_BINARY_DIR}")
 target_link_libraries(saxpy_vulkan PRIVATE Vulkan::Vulkan)
 

@@ -1,6 +1,7 @@
 // A contestant's side of harness/process.py.
 #pragma once
 
+#include <chrono>
 #include <cstdio>
 #include <cstdlib>
 #include <fstream>
@@ -40,6 +41,11 @@ inline int device_index() {
   const char* index = std::getenv("BENCH_DEVICE_INDEX");
   if (!index) fail("BENCH_DEVICE_INDEX is not set");
   return std::atoi(index);
+}
+
+inline double seconds() {
+  static const auto start = std::chrono::steady_clock::now();
+  return std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();
 }
 
 inline std::vector<float> read_input(const std::string& name, size_t count) {

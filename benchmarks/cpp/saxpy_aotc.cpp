@@ -1,24 +1,13 @@
 // saxpy through aotc's C++ loader.
+#include "aotc_device.hpp"
 #include "counting_new.hpp"
 #include "saxpy_batches.hpp"
 #include "saxpy_kernels.hpp"
 
 namespace {
 
-void check(const aotc::Status& status) {
-  if (!status.ok()) bench::fail(status.message());
-}
-
-template <class T> T checked(aotc::Result<T> result) {
-  check(result.status());
-  return *std::move(result);
-}
-
-aotc::Device open_device() {
-  aotc::DeviceOptions options;
-  options.index = bench::device_index();
-  return checked(aotc::Device::vulkan(options));
-}
+using bench::check;
+using bench::checked;
 
 class AotcSaxpy {
  public:
@@ -32,7 +21,7 @@ class AotcSaxpy {
   void wait() { check(device_.sync()); }
   void read(size_t pair, float* y) { check(y_[pair].copy_to(y, y_[pair].size())); }
 
- private:
+ protected:
   using Rows = std::vector<aotc::Tensor<float, 1>>;
 
   Rows upload(const bench::SaxpyInputs& inputs, const std::vector<float>& values, bool as_views) {
@@ -47,15 +36,42 @@ class AotcSaxpy {
     return rows;
   }
 
-  aotc::Device device_ = open_device();
+  aotc::Device device_ = bench::open_device();
   saxpy_kernels::Kernels kernels_ = checked(saxpy_kernels::load(device_));
   Rows x_, y_;
+};
+
+class AotcStructs : public AotcSaxpy {
+ public:
+  using AotcSaxpy::AotcSaxpy;
+  void launch(size_t, float a) { check(kernels_.saxpy_structs(a, bodies_x_, bodies_y_)); }
+
+ private:
+  using Bodies = aotc::Tensor<saxpy_kernels::Body, 1>;
+  static Bodies as_bodies(const aotc::Tensor<float, 1>& floats) {
+    return checked(checked(floats.reshape<2>({-1, 4})).as_struct<saxpy_kernels::Body>());
+  }
+  Bodies bodies_x_ = as_bodies(x_[0]), bodies_y_ = as_bodies(y_[0]);
+};
+
+class AotcRows : public AotcSaxpy {
+ public:
+  AotcRows(const bench::Job& job, const bench::SaxpyInputs& inputs)
+      : AotcSaxpy(job, inputs),
+        rows_x_(checked(x_[0].reshape<2>({-1, job.number("width")}))),
+        rows_y_(checked(y_[0].reshape<2>({-1, job.number("width")}))) {}
+  void launch(size_t, float a) { check(kernels_.saxpy_rows(a, rows_x_, rows_y_)); }
+
+ private:
+  aotc::Tensor<float, 2> rows_x_, rows_y_;
 };
 
 }  // namespace
 
 int main(int argc, char** argv) {
   const bench::Job job(argc, argv);
+  if (job.option("kernel") == "structs") return bench::serve_saxpy<AotcStructs>(job), 0;
+  if (job.option("kernel") == "rows") return bench::serve_saxpy<AotcRows>(job), 0;
   // Reading the options has allocated, so zero here means that a later zero would prove nothing.
   if (bench::allocations() == 0) bench::fail("operator new is not being counted");
   bench::serve_saxpy<AotcSaxpy>(job, job.option("measure") == "allocations" ? bench::allocations : bench::seconds);

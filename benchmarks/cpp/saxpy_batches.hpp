@@ -1,8 +1,6 @@
 // Measures saxpy launches the same way for every library.
 #pragma once
 
-#include <chrono>
-
 #include "job.hpp"
 
 namespace bench {
@@ -18,11 +16,6 @@ struct SaxpyInputs {
   size_t pairs, count;
   std::vector<float> x, y;
 };
-
-inline double seconds() {
-  static const auto start = std::chrono::steady_clock::now();
-  return std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();
-}
 
 // Saxpy has launch(pair, a), wait() and read(pair, y). A sample is how far `meter` advances for one launch.
 template <class Saxpy> void serve_saxpy(const Job& job, double (*meter)() = seconds) {

@@ -2,23 +2,38 @@
 #include <cstdint>
 
 #include "saxpy_batches.hpp"
-#include "saxpy_spirv.h"
+#include "for_vulkan.h"
+#include "rows_for_vulkan.h"
+#include "structs_for_vulkan.h"
 #include "vulkan_device.hpp"
 
 namespace {
 
 using bench::make;
 
-constexpr uint32_t kWorkgroup = 128, kBindings = 2;
+constexpr uint32_t kBindings = 2;
 
 struct Parameters {
   float a;
-  uint32_t count;
+  uint32_t width, height;
 };
+
+struct Kernel {
+  const uint32_t* code;
+  size_t code_size;
+  uint32_t threads[2], workgroup[2];
+};
+
+Kernel choose_kernel(const bench::Job& job) {
+  const uint32_t count = uint32_t(job.number("count")), width = uint32_t(job.number("width"));
+  if (job.option("kernel") == "rows") return {rows_for_vulkan, sizeof rows_for_vulkan, {width, count / width}, {16, 8}};
+  if (job.option("kernel") == "structs") return {structs_for_vulkan, sizeof structs_for_vulkan, {count / 4, 1}, {128, 1}};
+  return {for_vulkan, sizeof for_vulkan, {count, 1}, {128, 1}};
+}
 
 class VulkanSaxpy {
  public:
-  VulkanSaxpy(const bench::Job&, const bench::SaxpyInputs& inputs) : count_(uint32_t(inputs.count)) {
+  VulkanSaxpy(const bench::Job& job, const bench::SaxpyInputs& inputs) : count_(uint32_t(inputs.count)), kernel_(choose_kernel(job)) {
     create_layouts();
     create_pipeline();
     const VkDescriptorPool pool = create_pool(uint32_t(inputs.pairs));
@@ -39,9 +54,9 @@ class VulkanSaxpy {
     if (pair == 0) device_.barrier(VK_PIPELINE_STAGE_COMPUTE_SHADER_BIT, VK_PIPELINE_STAGE_COMPUTE_SHADER_BIT);
     if (is_first || sets_.size() > 1)
       vkCmdBindDescriptorSets(commands_, VK_PIPELINE_BIND_POINT_COMPUTE, layout_, 0, 1, &sets_[pair], 0, nullptr);
-    const Parameters parameters = {a, count_};
+    const Parameters parameters = {a, kernel_.threads[0], kernel_.threads[1]};
     vkCmdPushConstants(commands_, layout_, VK_SHADER_STAGE_COMPUTE_BIT, 0, sizeof parameters, &parameters);
-    vkCmdDispatch(commands_, (count_ + kWorkgroup - 1) / kWorkgroup, 1, 1);
+    vkCmdDispatch(commands_, groups(0), groups(1), 1);
   }
   void wait() {
     device_.submit_and_wait();
@@ -50,6 +65,7 @@ class VulkanSaxpy {
   void read(size_t pair, float* y) { device_.download(y_[pair], y, bytes()); }
 
  private:
+  uint32_t groups(int axis) const { return (kernel_.threads[axis] + kernel_.workgroup[axis] - 1) / kernel_.workgroup[axis]; }
   size_t bytes() const { return count_ * sizeof(float); }
 
   void create_layouts() {
@@ -71,8 +87,8 @@ class VulkanSaxpy {
 
   void create_pipeline() {
     auto shader = make<VkShaderModuleCreateInfo>(VK_STRUCTURE_TYPE_SHADER_MODULE_CREATE_INFO);
-    shader.codeSize = sizeof kSaxpySpirv;
-    shader.pCode = kSaxpySpirv;
+    shader.codeSize = kernel_.code_size;
+    shader.pCode = kernel_.code;
     auto info = make<VkComputePipelineCreateInfo>(VK_STRUCTURE_TYPE_COMPUTE_PIPELINE_CREATE_INFO);
     info.stage = make<VkPipelineShaderStageCreateInfo>(VK_STRUCTURE_TYPE_PIPELINE_SHADER_STAGE_CREATE_INFO);
     info.stage.stage = VK_SHADER_STAGE_COMPUTE_BIT;
@@ -112,6 +128,7 @@ class VulkanSaxpy {
   }
 
   uint32_t count_;
+  Kernel kernel_;
   bench::VulkanDevice device_;
   VkDescriptorSetLayout set_layout_;
   VkPipelineLayout layout_;

@@ -25,10 +25,10 @@ Peers = Mapping[str, tuple[Program, float | None]]  # each with its target
 
 def rows() -> list[Row]:
     from_cpp: Peers = {
-        "Taichi C API": (_taichi, 0.5),
+        "Taichi C API": (_taichi, 0.25),
         "hand-written Vulkan": (lambda: cpp_program("saxpy_vulkan"), None),
     }
-    from_python = {"SlangPy append_to": (lambda: python_program("saxpy_slangpy"), 0.25)}
+    from_python = {"SlangPy append_to": (lambda: python_program("saxpy_slangpy"), 0.2)}
     return [
         *_host_time("C++", default_driver(), _aotc_cpp, from_cpp),
         *_host_time("Python", slangpy_driver(), lambda: aotc_program("saxpy"), from_python),

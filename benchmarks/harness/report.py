@@ -30,7 +30,7 @@ def _cells(row: Row) -> list[str]:
         _figure(row.aotc, row.is_count),
         row.peer.name if row.peer else "",
         _figure(row.peer, row.is_count) if row.peer else "",
-        "" if row.ratio is None else f"{row.ratio:.2f}",
+        "" if row.ratio is None else "{:.2f} ({:.2f} to {:.2f})".format(row.ratio, *row.ratio_quartiles),
         "" if row.most is None else f"≤ {row.most:g}",
         "" if row.most is None else {True: "met", False: "**missed**", None: "not run"}[row.is_met],
     ]

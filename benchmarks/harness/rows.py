@@ -1,5 +1,6 @@
 """One line of the table, and whether it meets its target."""
 
+import statistics
 from dataclasses import dataclass
 
 from benchmarks.harness.drivers import Driver
@@ -18,6 +19,14 @@ class Row:
     @property
     def ratio(self) -> float | None:
         return self.aotc.median / self.peer.median if self.aotc.samples and self.peer and self.peer.samples else None
+
+    @property
+    def ratio_quartiles(self) -> tuple[float, float]:
+        """Of the ratios in each round, for a row that has a ratio."""
+        assert self.peer
+        ratios = [ours / theirs for ours, theirs in zip(self.aotc.samples, self.peer.samples)]
+        low, _, high = statistics.quantiles(ratios * 2 if len(ratios) == 1 else ratios, n=4, method="inclusive")
+        return low, high
 
     @property
     def is_met(self) -> bool | None:

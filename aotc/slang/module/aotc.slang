@@ -5,6 +5,7 @@ module aotc;
 #include "bounds.slangh"
 #include "memory.slangh"
 #include "narrow.slangh"
+#include "walk.slangh"
 #include "indexing.slangh"
 #include "tensor.slangh"
 #include "texture_tensor.slangh"

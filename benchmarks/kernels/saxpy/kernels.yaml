@@ -7,3 +7,5 @@ kernels:
       y: {shape: [N]}
     grid: y
     workgroup: {x: 128}
+  saxpy_structs: {source: for_aotc.slang, grid: y}
+  saxpy_rows: {source: for_aotc.slang, grid: y}

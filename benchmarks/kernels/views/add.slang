@@ -1,0 +1,1 @@
+float add(float x, float y) { return x + y; }
