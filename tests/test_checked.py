@@ -201,7 +201,9 @@ def test_texture_tensors(k, kernel):
     assert y.numpy()[2, 4] == 10
 
 
-@pytest.mark.parametrize(("kernel", "good"), [("move_bwd", [[1, 8, 3], [1, 2, 3]]), ("move_jvp", [[1, 2, 3], [1, 2, 4]])])
+@pytest.mark.parametrize(
+    ("kernel", "good"), [("move_bwd", [[1, 8, 3], [1, 2, 3]]), ("move_jvp", [[1, 2, 3], [1, 2, 4]])]
+)
 def test_gradients(k, kernel, good):
     def run(source, target):
         x, dx, y, dy = (k.device.tensor(ramp(4)) for _ in range(4))

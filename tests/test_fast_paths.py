@@ -31,7 +31,7 @@ bump: {map: x, args: {y: {storage: [half, uint8]}}}
 both: {map: x, args: {first: {storage: uint8}, second: {storage: [uint8, int16]}}}
 flag: {map: x}
 swap: {map: x}
-bump4: {map: x, args: {y: {storage: [half, uint8]}}}
+bump4: {map: x, args: {y: {storage: [float, half, uint8]}}}
 counted: {map: x}
 remembered: {map: x}
 looped: {map: x}
@@ -154,8 +154,8 @@ def test_bools_and_small_structs_that_end_within_a_word(demo, k, count):
     assert pairs.numpy().tolist() == [(9 + index, True) for index in range(count)] + [(9, False)] * (8 - count)
 
 
-@pytest.mark.parametrize("dtype", [np.float16, np.uint8])
-def test_narrow_vectors_on_and_off_word_boundaries(k, dtype):
+@pytest.mark.parametrize("dtype", [np.float32, np.float16, np.uint8])
+def test_vectors_on_and_off_their_natural_boundaries(k, dtype):
     for start in range(4):
         for pitch in (4, 5, 6):
             base = np.arange(70).astype(dtype)
@@ -163,6 +163,21 @@ def test_narrow_vectors_on_and_off_word_boundaries(k, dtype):
             k.bump4(1, whole[start : start + 9 * pitch].reshape(9, pitch)[:, :4])
             base[start : start + 9 * pitch].reshape(9, pitch)[:, :4] += np.array([1, 2, 3, 4], dtype)
             assert_array_equal(whole.numpy(), base)
+
+
+@pytest.mark.cuda_only
+def test_aligned_vectors_move_in_one_access(demo):
+    code = (demo.folder / demo.program("bump4", "ptx")["file"]).read_text()
+    assert "ld.global.v4" in code and "st.global.v2.u64" in code
+
+
+def test_prepare_covers_the_copy_kernels(build):
+    k = build("float twice(float x) { return 2 * x; }", "twice: {map: x}").load()
+    k.prepare()
+    before = k.device.stats()["pipelines"]
+    for dtype in (np.uint8, np.float16, np.float32):
+        k.device.zeros(8, dtype)[::2].fill(3)
+    assert k.device.stats()["pipelines"] == before
 
 
 @pytest.mark.parametrize("count", [30, 9000, 140_000])

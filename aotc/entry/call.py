@@ -57,7 +57,9 @@ class Call:
         for index, leaf in self._leaves:
             if leaf.mapped:
                 *inner, last = self._strides(index)
-                self.setup.append(f"let aotc_start{index} = aotc_placed(aotc_base{index}, aotc_own, {', '.join(inner)});")
+                self.setup.append(
+                    f"let aotc_start{index} = aotc_placed(aotc_base{index}, aotc_own, {', '.join(inner)});"
+                )
                 self._before.append(f"let aotc_at{index} = aotc_advanced(aotc_start{index}, aotc_turn, {last});")
 
     def _strides(self, index: int) -> list[str]:

@@ -1,13 +1,15 @@
 """The Slang statements that load, store and update one element of a tensor."""
 
+import math
 from dataclasses import dataclass, field
 
 from aotc import slang_types as types
 from aotc.entry import bits
 from aotc.entry.gradients import Component, components
 from aotc.entry.structs import StructAccess
-from aotc.formats import STORAGES, Storage
+from aotc.formats import STORAGES
 from aotc.plan.model import Leaf
+from aotc.slang.jobs import Target
 
 DROPS_STORES = 256
 
@@ -51,32 +53,42 @@ class Element:
     gradient: Gradient | None = None
 
 
-def _by_words(scalars: list[tuple[str, int, types.Scalar]], storage: Storage | None = None) -> Form:
+def _by_words(leaf: Leaf, data: types.Data, target: Target) -> Form:
     """For an element that starts on a word. Its padding is its own, so whole words are written."""
-    words: dict[int, list[str]] = {}
-    pairs = []
+    scalars, form = bits.stored_scalars(data, leaf.storage), Form([], [])
+    parts: dict[int, list[str]] = {}
     for path, offset, scalar in scalars:
-        encoded = bits.encode(scalar, storage, f"aotc_value{path}")
+        encoded = bits.encode(scalar, leaf.storage, f"aotc_value{path}")
         if scalar.size == 8:
-            pairs.append(f"aotc_set_pair(aotc_at, {offset}, {encoded});")
+            form.store.append(f"aotc_set_pair(aotc_at, {offset}, {encoded});")
         else:
-            words.setdefault(offset & ~3, []).append(f"{encoded} << {8 * (offset & 3)}" if offset & 3 else encoded)
-    # A word that holds several scalars is read once.
-    shared = [offset for offset, parts in words.items() if len(parts) > 1]
-    loads = [f"let aotc_word{offset} = aotc_word(aotc_at, {offset});" for offset in shared]
+            parts.setdefault(offset & ~3, []).append(f"{encoded} << {8 * (offset & 3)}" if offset & 3 else encoded)
+    words = {offset: " | ".join(each) for offset, each in parts.items()}
+
+    # A Vulkan driver joins neighbouring words by itself, where a pipeline's dense form shows it that they are aligned.
+    run = math.gcd(leaf.element_size, 16) if target == "ptx" and data.align < 8 else 4
+    for start in words if run == 4 else range(0, leaf.element_size, run):
+        if run == 4:
+            form.load.append(f"let aotc_run{start} = aotc_word(aotc_at, {start});")
+            form.store.append(f"aotc_set_word(aotc_at, {start}, {words[start]});")
+        else:
+            values = ", ".join(words[offset] for offset in range(start, start + run, 4))
+            form.load.append(f"let aotc_run{start} = aotc_read_words<{run // 4}>(aotc_at.byte + {start});")
+            form.store.append(f"aotc_write_words(aotc_at.byte + {start}, uint{run // 4}({values}));")
+
+    def word_at(offset: int) -> str:
+        return f"aotc_run{offset}" if run == 4 else f"aotc_run{offset - offset % run}[{offset % run // 4}]"
+
     for path, offset, scalar in scalars:
-        if offset & ~3 in shared:
-            value = bits.from_words(scalar, offset, "aotc_word{}".format, storage)
-        else:
-            value = bits.load(scalar, "aotc_at", offset)
-        loads.append(f"aotc_value{path} = {value};")
-    return Form(
-        load=loads,
-        store=pairs + [f"aotc_set_word(aotc_at, {offset}, {' | '.join(parts)});" for offset, parts in words.items()],
-    )
+        is_wide = scalar.size == 8
+        value = (
+            bits.load(scalar, "aotc_at", offset) if is_wide else bits.from_words(scalar, offset, word_at, leaf.storage)
+        )
+        form.load.append(f"aotc_value{path} = {value};")
+    return form
 
 
-def _by_parts(leaf: Leaf, data: types.Data) -> Form:
+def _by_parts(leaf: Leaf, data: types.Data, target: Target) -> Form:
     """For an element that may share its words with others."""
     form, storage, scalars = Form([], []), leaf.storage, bits.stored_scalars(data, leaf.storage)
     for path, offset, scalar in scalars:
@@ -86,13 +98,13 @@ def _by_parts(leaf: Leaf, data: types.Data) -> Form:
     if leaf.element_size % 4:
         return form
     # Such as half2, or four unorm8. These nearly always start on a word, and then need no atomics.
-    whole, if_aligned = _by_words(scalars, storage), "if ((aotc_at.byte & 3) == 0) {"
+    whole, if_aligned = _by_words(leaf, data, target), "if ((aotc_at.byte & 3) == 0) {"
     return Form(
         [if_aligned, *whole.load, "} else {", *form.load, "}"], [if_aligned, *whole.store, "} else {", *form.store, "}"]
     )
 
 
-def elements_of(leaves: list[Leaf], structs: StructAccess) -> list[Element]:
+def elements_of(leaves: list[Leaf], structs: StructAccess, target: Target) -> list[Element]:
     elements: dict[str, Element] = {}
     for leaf in leaves:
         if not isinstance(leaf.type, types.Tensor) or leaf.primal or leaf.need == "faults":
@@ -120,9 +132,7 @@ def elements_of(leaves: list[Leaf], structs: StructAccess) -> list[Element]:
         if (code := storage_code(leaf) % DROPS_STORES) not in element.forms:
             aligned = data.align >= 4 and not leaf.storage
             element.shares_words |= not aligned
-            form = element.forms[code] = (
-                _by_words(element.scalars) if aligned else _by_parts(leaf, data)
-            )
+            form = element.forms[code] = (_by_words if aligned else _by_parts)(leaf, data, target)
             if isinstance(data, types.Scalar):
                 form.decode = bits.decode(data, leaf.storage, "aotc_bits")
                 form.encode = bits.encode(data, leaf.storage, "aotc_value")

@@ -14,7 +14,7 @@ from aotc.targets import markers
 def generate_source(plans: list[VariantPlan], target: Target, mirrored: bool) -> tuple[str, list[EntryPoint]]:
     structs = StructAccess(mirrored)
     entries = [EntryPoint(number, plan, target, structs) for number, plan in enumerate(plans)]
-    elements = elements_of([leaf for plan in plans for leaf in plan.arguments], structs)
+    elements = elements_of([leaf for plan in plans for leaf in plan.arguments], structs, target)
     slots = {
         family: {
             name: first + int(name.rpartition("_")[2])

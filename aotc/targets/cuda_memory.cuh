@@ -29,6 +29,27 @@ __device__ __forceinline__ void aotc_write_pair(uint64_t address, uint2 bits) {
   *aotc_global<uint64_t>(address) = uint64_t(bits.y) << 32 | bits.x;
 }
 
+// A uint2 or uint4, in one access where the address allows. A tensor's elements nearly always all do, or all do not.
+template <class Words> __device__ __forceinline__ Words aotc_read_words(uint64_t address) {
+  if (address % sizeof(Words) == 0) return *aotc_global<Words>(address);
+  Words words;
+  for (uint i = 0; i < sizeof(Words) / 4; ++i) ((uint*)&words)[i] = aotc_global<uint>(address)[i];
+  return words;
+}
+
+// As 64-bit halves, or else NVRTC takes this for the same stores as the unaligned ones, and keeps only those.
+__device__ __forceinline__ void aotc_write_aligned(uint64_t address, uint2 words) { aotc_write_pair(address, words); }
+__device__ __forceinline__ void aotc_write_aligned(uint64_t address, uint4 words) {
+  *aotc_global<ulonglong2>(address) = {uint64_t(words.y) << 32 | words.x, uint64_t(words.w) << 32 | words.z};
+}
+
+template <class Words> __device__ __forceinline__ void aotc_write_words(uint64_t address, Words words) {
+  if (address % sizeof(Words) == 0)
+    aotc_write_aligned(address, words);
+  else
+    for (uint i = 0; i < sizeof(Words) / 4; ++i) aotc_global<uint>(address)[i] = ((uint*)&words)[i];
+}
+
 // The cases follow AotcAtomic.
 __device__ __forceinline__ uint aotc_atomic(uint64_t address, int operation, uint bits, uint expected) {
   uint* word = aotc_global<uint>(address);

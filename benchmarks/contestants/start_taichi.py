@@ -1,5 +1,8 @@
 """As start_aotc.py, with the kernel in Taichi's cache from the run before."""
 
+# Taichi cannot compile a kernel that is annotated `-> None`.
+# mypy: allow-untyped-defs, allow-incomplete-defs, allow-untyped-decorators, allow-untyped-calls
+
 import os
 import sys
 import time

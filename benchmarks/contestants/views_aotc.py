@@ -1,4 +1,4 @@
-"""out = x + y through aotc's Python loader, where x and out may be views, used as they are or through dense copies."""
+"""out = x + y through aotc's Python loader, where some are views, used as they are or through dense copies."""
 
 import aotc_runtime as rt
 import numpy as np
@@ -23,19 +23,22 @@ def main() -> None:
                 return device.zeros(height, np.dtype([("mass", dtype), ("pos", dtype, width), ("age", dtype)]))["pos"]
         return device.zeros(shape, dtype)
 
-    x, y, out = view(layout), view("dense"), view(job.option("out_layout"))
-    x.copy_from(job.read_input("x", np.float32, *shape).astype(dtype))
-    y.copy_from(job.read_input("y", np.float32, *shape).astype(dtype))
-    dense_x, dense_out = view("dense"), view("dense")
+    views = job.option("views").split(", ")
+    given = {name: view(layout if name in views else "dense") for name in ("x", "y", "out")}
+    dense = given | {name: view("dense") for name in views}
+    for name in "xy":
+        given[name].copy_from(job.read_input(name, np.float32, *shape).astype(dtype))
+    x, y, out = given.values()
+    inputs = [(dense[name], given[name]) for name in views if name != "out"]
 
     def in_place() -> None:
         add(x, y, out=out)
         device.sync()
 
     def through_copies() -> None:
-        dense_x.copy_from(x)
-        add(dense_x, y, out=dense_out)
-        out.copy_from(dense_out)
+        for target, source in inputs:
+            target.copy_from(source)
+        out.copy_from(add(dense["x"], dense["y"], out=dense["out"]))
         device.sync()
 
     launch = through_copies if job.option("route") == "copies" else in_place

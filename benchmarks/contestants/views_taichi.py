@@ -1,5 +1,8 @@
 """out = x + y in Taichi, with x transposed. Its fields have their sizes and order compiled in."""
 
+# Taichi cannot compile a kernel that is annotated `-> None`.
+# mypy: allow-untyped-defs, allow-incomplete-defs, allow-untyped-decorators, allow-untyped-calls
+
 import numpy as np
 import taichi as ti
 

@@ -1,9 +1,9 @@
 // saxpy in plain Vulkan: descriptor sets made beforehand, and only the commands that each launch needs.
 #include <cstdint>
 
-#include "saxpy_batches.hpp"
 #include "for_vulkan.h"
 #include "rows_for_vulkan.h"
+#include "saxpy_batches.hpp"
 #include "structs_for_vulkan.h"
 #include "vulkan_device.hpp"
 
@@ -27,13 +27,15 @@ struct Kernel {
 Kernel choose_kernel(const bench::Job& job) {
   const uint32_t count = uint32_t(job.number("count")), width = uint32_t(job.number("width"));
   if (job.option("kernel") == "rows") return {rows_for_vulkan, sizeof rows_for_vulkan, {width, count / width}, {16, 8}};
-  if (job.option("kernel") == "structs") return {structs_for_vulkan, sizeof structs_for_vulkan, {count / 4, 1}, {128, 1}};
+  if (job.option("kernel") == "structs")
+    return {structs_for_vulkan, sizeof structs_for_vulkan, {count / 4, 1}, {128, 1}};
   return {for_vulkan, sizeof for_vulkan, {count, 1}, {128, 1}};
 }
 
 class VulkanSaxpy {
  public:
-  VulkanSaxpy(const bench::Job& job, const bench::SaxpyInputs& inputs) : count_(uint32_t(inputs.count)), kernel_(choose_kernel(job)) {
+  VulkanSaxpy(const bench::Job& job, const bench::SaxpyInputs& inputs)
+      : count_(uint32_t(inputs.count)), kernel_(choose_kernel(job)) {
     create_layouts();
     create_pipeline();
     const VkDescriptorPool pool = create_pool(uint32_t(inputs.pairs));
@@ -65,7 +67,9 @@ class VulkanSaxpy {
   void read(size_t pair, float* y) { device_.download(y_[pair], y, bytes()); }
 
  private:
-  uint32_t groups(int axis) const { return (kernel_.threads[axis] + kernel_.workgroup[axis] - 1) / kernel_.workgroup[axis]; }
+  uint32_t groups(int axis) const {
+    return (kernel_.threads[axis] + kernel_.workgroup[axis] - 1) / kernel_.workgroup[axis];
+  }
   size_t bytes() const { return count_ * sizeof(float); }
 
   void create_layouts() {

@@ -11,50 +11,58 @@ from benchmarks.harness.programs import aotc_program
 from benchmarks.harness.rows import Row
 from benchmarks.harness.sampling import Contestant, interleave
 
+Shape = tuple[int, int]
+
 ROUNDS = 15
 SMALL, LARGE = (37, 61), (1201, 1777)
 
 
 def rows() -> list[Row]:
     return [
-        *(_against_copies(layout, shape) for layout in ("transposed", "sliced") for shape in (SMALL, LARGE)),
-        *(_against_copies("field", shape) for shape in ((751, 3), (700_001, 3))),
+        *(row for layout in ("transposed", "sliced") for row in _against_copies(layout, SMALL, LARGE)),
+        *_against_copies("field", (751, 3), (700_001, 3)),
         *(row for shape in (SMALL, LARGE) for row in _against_peers(shape)),
         *_narrow(LARGE),
     ]
 
 
-def _job(driver: Driver, shape: tuple[int, int]) -> Job:
+def _job(driver: Driver, shape: Shape) -> Job:
     x, y = np.random.default_rng(0).integers(0, 100, (2, *shape)).astype(np.float32)
     options = {"height": shape[0], "width": shape[1], "launches": 100 if x.size < 10_000 else 1}
     return Job(driver, options, {"x": x, "y": y}, expected=lambda _: x + y)
 
 
-def _aotc(job: Job, layout: str, out_layout: str = "dense", route: str = "views", dtype: str = "float32") -> Contestant:
-    return in_process(lambda: aotc_program("views"), job, layout=layout, out_layout=out_layout, route=route, dtype=dtype)
+def _aotc(job: Job, layout: str, views: str = "x", route: str = "views", dtype: str = "float32") -> Contestant:
+    return in_process(lambda: aotc_program("views"), job, layout=layout, views=views, route=route, dtype=dtype)
 
 
-def _against_copies(layout: str, shape: tuple[int, int]) -> Row:
-    """One input and the output are views. The copies are aotc's too, into tensors that are allocated beforehand."""
-    job = _job(default_driver(), shape)
-    contestants = {"aotc": _aotc(job, layout, layout), "copy, run, copy back": _aotc(job, layout, layout, "copies")}
-    views, copies = interleave(contestants, ROUNDS)
-    return Row(f"add on {layout} views, {shape[0]} x {shape[1]}", views, copies, 0.5, job.driver)
+def _against_copies(layout: str, small: Shape, large: Shape) -> Iterator[Row]:
+    """The copies are aotc's too, into tensors that are allocated beforehand."""
+    for shape, views in [(small, "x, y, out"), (large, "x, y, out"), (large, "x, out")]:
+        job = _job(default_driver(), shape)
+        contestants = {"aotc": _aotc(job, layout, views), "copy, run, copy back": _aotc(job, layout, views, "copies")}
+        direct, copies = interleave(contestants, ROUNDS)
+        yield Row(f"add with {layout} {views}, {shape[0]} x {shape[1]}", direct, copies, 0.5, job.driver)
 
 
-def _against_peers(shape: tuple[int, int]) -> Iterator[Row]:
+def _against_peers(shape: Shape) -> Iterator[Row]:
     job = _job(slangpy_driver(), shape)
     contestants = {
         "aotc": _aotc(job, "transposed"),
+        "the same add on dense tensors": _aotc(job, "dense"),
         "Taichi": in_process(lambda: python_program("views_taichi", needs="taichi"), job),
         "SlangPy": in_process(lambda: python_program("views_slangpy"), job),
     }
-    aotc, *peers = interleave(contestants, ROUNDS)
-    return (Row(f"transposed add, {shape[0]} x {shape[1]}", aotc, peer, 0.5, job.driver) for peer in peers)
+    aotc, dense, *peers = interleave(contestants, ROUNDS)
+    work = f"transposed add, {shape[0]} x {shape[1]}"
+    yield from (Row(work, aotc, peer, 0.5, job.driver) for peer in peers)
+    yield Row(work, aotc, dense, driver=job.driver)  # the least that it could take on this driver
 
 
-def _narrow(shape: tuple[int, int]) -> Iterator[Row]:
+def _narrow(shape: Shape) -> Iterator[Row]:
     job = _job(default_driver(), shape)
     contestants = {dtype: _aotc(job, "dense", dtype=dtype) for dtype in ("float16", "uint8", "float32")}
     *narrow, wide = interleave(contestants, ROUNDS)
-    return (Row(f"add stored as {each.name}, {shape[0]} x {shape[1]}", each, wide, driver=job.driver) for each in narrow)
+    return (
+        Row(f"add stored as {each.name}, {shape[0]} x {shape[1]}", each, wide, driver=job.driver) for each in narrow
+    )

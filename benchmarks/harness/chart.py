@@ -22,4 +22,4 @@ def as_svg(rows: Sequence[Row]) -> str:
     ticks = {f"1/{2**-power}" if power < 0 else f"{2**power}": 2.0**power for power in range(lowest, highest + 1)}
     text = (SOURCES / "harness" / "chart.svg.jinja").read_text(encoding="utf-8")
     template = jinja2.Template(text, autoescape=True, trim_blocks=True, lstrip_blocks=True, keep_trailing_newline=True)
-    return template.render(rows=shown, ticks=ticks, place=place, left=LEFT, right=LEFT + WIDTH)
+    return str(template.render(rows=shown, ticks=ticks, place=place, left=LEFT, right=LEFT + WIDTH))

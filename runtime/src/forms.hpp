@@ -9,7 +9,8 @@
 namespace aotc::detail {
 
 // Form::fast is for
-// - a grid or groups kernel, in one dispatch, when each tensor starts its binding and is dense along its last dimension;
+// - a grid or groups kernel, in one dispatch, when each tensor starts its binding and is dense along its last
+// dimension;
 // - a map kernel with outputs of one or two bytes, when each thread can fill a whole word of them;
 // - a backward map kernel, when no mapped gradient is summed. Form::all_gradients adds that none is absent.
 

@@ -127,7 +127,8 @@ Status prepare(DeviceState& device, const tables::Variant& variant, Pipeline*& p
 
 Status compile_forms(DeviceState& device, const tables::Variant& variant, Pipeline*& pipeline) {
   AOTC_TRY(prepare(device, variant, pipeline));
-  for (int form = 0; form <= int(fastest_form(variant)); ++form) AOTC_TRY(device.backend->compile(*pipeline, Form(form)));
+  for (int form = 0; form <= int(fastest_form(variant)); ++form)
+    AOTC_TRY(device.backend->compile(*pipeline, Form(form)));
   return {};
 }
 

@@ -37,7 +37,8 @@ Parameters::Parameters(DeviceState& device, const tables::Variant& variant, Argu
       is_ptx_(device.backend->info().target == tables::Target::ptx),
       program_(variant.programs[is_ptx_]),
       arguments_(arguments),
-      stand_ins_(stand_ins) {
+      stand_ins_(stand_ins),
+      fastest_(is_ptx_ ? Form::general : fastest_form(variant)) {
   std::memset(block_, 0, program_.parameter_size);
 }
 
@@ -128,7 +129,6 @@ Status Parameters::bind_texture_tensor(size_t argument, Writer out) {
 }
 
 Status Parameters::bind_fixed() {
-  form_ = fastest_form(variant_);
   for (size_t i = 0; i < arguments_.size(); ++i) {
     const tables::Argument& argument = variant_.arguments[i];
     const void* given = arguments_[i];
@@ -156,10 +156,9 @@ Status Parameters::bind_fixed() {
 }
 
 Status Parameters::bind_mapped(const Loops& loops, int64_t& threads) {
-  const Walk walk(variant_, arguments_, loops, !is_ptx_);
+  const Walk walk(variant_, arguments_, loops, fastest_ == Form::fast);
   threads = walk.threads;
-  form_ = fastest_form(variant_);
-  if (form_ == Form::fast && !walk.packs_words) form_ = Form::general;
+  form_ = fastest_ == Form::fast && !walk.packs_words ? Form::general : fastest_;
   Writer header(block_ + 8, is_ptx_);
   header.word(loops.count());
   header.word(walk.steps);

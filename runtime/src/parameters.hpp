@@ -48,7 +48,8 @@ class Parameters {
   const tables::Program& program_;
   Arguments arguments_;
   StandIns stand_ins_;
-  Form form_ = Form::general;
+  const Form fastest_;
+  Form form_ = fastest_;
   Use uses_[tables::kMaxArguments];
   alignas(8) char block_[tables::kMaxParameterBytes];
 };

@@ -80,7 +80,8 @@ void Walk::arrange(const Loops& piece, int stepped) {
     const int from = place == kLastLoop ? stepped : place + (place >= stepped);
     const bool exists = from >= 0 && from < piece.depth;
     loops[place].size = exists ? piece.loops[from].size : 1;
-    for (size_t i = 0; i < piece.operand_count; ++i) loops[place].strides[i] = exists ? piece.loops[from].strides[i] : 0;
+    for (size_t i = 0; i < piece.operand_count; ++i)
+      loops[place].strides[i] = exists ? piece.loops[from].strides[i] : 0;
   }
 }
 
