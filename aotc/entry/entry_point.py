@@ -105,7 +105,7 @@ class EntryPoint:
     def settle_steps(self, code: Code) -> None:
         """Decides, from the compiled code, how many elements a thread of a map kernel may take."""
         if self.plan.launch == "map" and self._target == "spirv":
-            self.plan.steps_per_thread = safe_steps(code, self.call.carried)
+            self.plan.steps_per_thread = safe_steps(code, self.call.carried, self.plan.mode == "bwd")
 
     def _unless_dense(self, leaf: Leaf | None, given: str, when_dense: int) -> str:
         """The fast form of a grid or groups kernel has constants in place of some parameters."""

@@ -10,12 +10,13 @@ _PHI, _LABEL = 245, 248
 _PRIVATE_STORAGE = 6
 
 
-def safe_steps(code: Code, carried: int) -> int:
+def safe_steps(code: Code, carried: int, is_backward: bool) -> int:
     """`carried` counts the values that the entry point itself keeps from one step to the next."""
     # lavapipe ends a thread's loops after 65,535 turns in all, so only a kernel with none of its own takes steps.
-    if code.loops != 1 + code.compare_exchanges or _keeps_state(code, carried):
+    gradient_adds = code.compare_exchanges * is_backward  # each is a short loop
+    if code.loops != 1 + gradient_adds or _keeps_state(code, carried):
         return 1
-    return max(min(MOST_STEPS, 2048 // (1 + code.compare_exchanges)), 1)
+    return max(min(MOST_STEPS, 2048 // (1 + gradient_adds)), 1)
 
 
 def _keeps_state(code: Code, carried: int) -> bool:

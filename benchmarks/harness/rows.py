@@ -25,7 +25,7 @@ class Row:
         """Of the ratios in each round, for a row that has a ratio."""
         assert self.peer
         ratios = [ours / theirs for ours, theirs in zip(self.aotc.samples, self.peer.samples)]
-        low, _, high = statistics.quantiles(ratios * 2 if len(ratios) == 1 else ratios, n=4, method="inclusive")
+        low, _, high = statistics.quantiles(ratios, n=4, method="inclusive")
         return low, high
 
     @property
