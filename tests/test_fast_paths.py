@@ -165,6 +165,17 @@ def test_vectors_on_and_off_their_natural_boundaries(k, dtype):
             assert_array_equal(whole.numpy(), base)
 
 
+@pytest.mark.parametrize("dtype", [np.uint8, np.float32])
+def test_transfers_of_views_with_long_and_short_runs(k, dtype):
+    random = np.random.default_rng(0)
+    for _ in range(40):
+        view = Window(random, k.device, shape_of_about(random, int(random.choice([20, 5000]))), dtype)
+        assert_array_equal(view.tensor.numpy(), view.array)
+        view.array[...] = random.integers(5, 99, view.array.shape)
+        view.tensor.copy_from(view.array)
+        view.check()
+
+
 @pytest.mark.cuda_only
 def test_aligned_vectors_move_in_one_access(demo):
     code = (demo.folder / demo.program("bump4", "ptx")["file"]).read_text()

@@ -65,7 +65,7 @@ def _by_words(leaf: Leaf, data: types.Data, target: Target) -> Form:
             parts.setdefault(offset & ~3, []).append(f"{encoded} << {8 * (offset & 3)}" if offset & 3 else encoded)
     words = {offset: " | ".join(each) for offset, each in parts.items()}
 
-    # A Vulkan driver joins neighbouring words by itself, where a pipeline's dense form shows it that they are aligned.
+    # CUDA moves up to four words at once. Vulkan leaves that to the driver.
     run = math.gcd(leaf.element_size, 16) if target == "ptx" and data.align < 8 else 4
     for start in words if run == 4 else range(0, leaf.element_size, run):
         if run == 4:

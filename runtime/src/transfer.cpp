@@ -2,6 +2,7 @@
 #include <cstring>
 
 #include "device_state.hpp"
+#include "host_runs.hpp"
 #include "message.hpp"
 #include "strided_copy.hpp"
 
@@ -93,8 +94,10 @@ Status View::write(const void* host, size_t size) const {
   if (size == 0) return {};
   Lock lock(storage_->device->mutex);
   Memory& memory = *storage_->memory;
-  if (memory.host && layout_.is_contiguous() && storage_->device->backend->finished(memory.last_use)) {
-    std::memcpy(memory.host + layout_.offset, host, size);
+  const HostRuns runs(layout_);
+  if (memory.host && runs.are_fast() && self_overlap(layout_) == Overlap::no &&
+      storage_->device->backend->finished(memory.last_use)) {
+    runs.scatter(host, memory.host);
     return {};
   }
   // Staging keeps the order with launches in flight, without waiting for them.
@@ -108,13 +111,14 @@ Status View::read(void* host, size_t size) const {
   if (size == 0) return {};
   Lock lock(storage_->device->mutex);
   Memory& memory = *storage_->memory;
-  if (!memory.host || !layout_.is_contiguous()) {
+  const HostRuns runs(layout_);
+  if (!memory.host || !runs.are_fast()) {
     AOTC_ASSIGN(staged, allocate(storage_->device, *layout_.dtype, layout_.dims(), Placement::staging));
     AOTC_TRY(copy_strided(*this, staged));
     return staged.read(host, size);
   }
   AOTC_TRY(storage_->device->wait(memory.last_use, UINT64_MAX).status());
-  std::memcpy(host, memory.host + layout_.offset, size);
+  runs.gather(memory.host, host);
   return {};
 }
 

@@ -18,7 +18,7 @@ struct Budget {
 // They share the cost of a thread and of its divisions, which is not worth leaving part of a large GPU idle.
 constexpr Budget kPlain = {1 << 18, 8};
 // Without them, most of each cache line of a transposed operand is fetched for nothing.
-constexpr Budget kTiled = {1 << 16, 16};
+constexpr Budget kTiled = {1 << 16, 32};
 // And contending for a gradient costs more than idle cores do.
 constexpr Budget kSummed = {2048, INT64_MAX};
 
