@@ -5,14 +5,11 @@ slangpy's own Python API needs a device and a display, and does not return targe
 
 import ctypes
 import importlib.util
-import os
 from collections.abc import Callable, Sequence
 from ctypes import POINTER, byref, c_char_p, c_int, c_int64, c_size_t, c_void_p
 from functools import cache
 from pathlib import Path
 from typing import Any
-
-from aotc.diagnostics import Location
 
 Handle = int
 
@@ -42,7 +39,7 @@ def _library(name: str = "slang-compiler") -> ctypes.CDLL:
     package = importlib.util.find_spec("slangpy")
     folders = package.submodule_search_locations if package else None
     for path in (path for folder in folders or () for path in Path(folder).glob(f"*{name}*")):
-        if path.suffix != ".lib":
+        if {".so", ".dylib", ".dll"} & set(path.suffixes):
             return ctypes.CDLL(str(path))
     raise OSError(f"the library {name} was not found; reinstall the slangpy package")
 
@@ -119,6 +116,7 @@ class Compiler:
     """Slang's global session, which takes a fifth of a second to start."""
 
     def __init__(self) -> None:
+        _library("slang-glslang")  # Slang opens its optimiser by bare name, which on Windows finds only a loaded one
         self.handle: Handle = call("spCreateSession", c_void_p, None)
         self.version = text(_method(self.handle, _BUILD_TAG, c_char_p))
         # Kept apart, so that CUDA output holds the kernel alone.
@@ -128,12 +126,17 @@ class Compiler:
         _method(self.handle, _SET_PRELUDE, None, _CUDA_LANGUAGE, "")
 
 
+@cache
+def compiler() -> Compiler:
+    return Compiler()
+
+
 class _FileSystem:
     """An ISlangFileSystem whose files come from a Python function."""
 
     def __init__(self, read: Callable[[str], bytes | None]) -> None:
         def load_file(_: int, path: bytes, blob: Any) -> int:
-            content = read(os.fsdecode(path))
+            content = read(path.decode(errors="surrogateescape"))
             if content is None:
                 return _NOT_FOUND
             blob[0] = call("slang_createBlob", c_void_p, content or b"\n", len(content) or 1)
@@ -185,24 +188,25 @@ class Session:
             raise OSError(f"the module '{name}' did not compile:\n{text(take_blob(messages.value or 0))}")
         return module
 
-    def location(self, declaration: Handle) -> tuple[Location, int]:
-        """The file and line, and the column."""
+    def location(self, declaration: Handle) -> tuple[str, int, int]:
+        """The file, line and column."""
         found = _SourceLocation()
         _method(self.handle, _DECL_LOCATION, c_int, declaration, byref(found))
-        return Location(text(found.path), found.line), found.column
+        return text(found.path), found.line, found.column
 
 
 class Unit:
-    """A user's file, checked, with generated source beside it that can see its private names."""
+    """A user's files, checked, with generated source beside them that can see their private names."""
 
-    def __init__(self, session: Session, path: str, generated_path: str, generated: str) -> None:
+    def __init__(self, session: Session, paths: Sequence[str], generated_path: str, generated: str) -> None:
         self.session = session
         self._request = output(lambda out: _method(session.handle, _CREATE_REQUEST, c_int, out))
         self._owned = [self._request]
         call("spSetCompileFlags", None, self._request, _NO_CODEGEN)
         call("spProcessCommandLineArguments", c_int, self._request, _strings([_TAB_SEPARATED_MESSAGES]), 1)
         unit = call("spAddTranslationUnit", c_int, self._request, _SLANG_LANGUAGE, "aotc_unit")
-        call("spAddTranslationUnitSourceFile", None, self._request, unit, path)
+        for path in paths:
+            call("spAddTranslationUnitSourceFile", None, self._request, unit, path)
         call("spAddTranslationUnitSourceString", None, self._request, unit, generated_path, generated)
         self.ok: bool = call("spCompile", c_int, self._request) >= 0
         self.messages = text(call("spGetDiagnosticOutput", c_char_p, self._request))

@@ -3,7 +3,6 @@
 import re
 from ctypes import byref, c_bool, c_char_p, c_int, c_int64, c_uint64
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Literal
 
 from aotc import slang_types as types
@@ -101,7 +100,12 @@ class Reflector:
             return full_name(type_)
 
     def _location(self, function: Handle) -> Location:
-        return self._unit.session.location(ask("Function_asDecl", function))[0]
+        return self._place(ask("Function_asDecl", function))[0]
+
+    def _place(self, declaration: Handle) -> tuple[Location, int]:
+        """With the column."""
+        file, line, column = self._unit.session.location(declaration)
+        return Location(file, line), column
 
     def _find_type(self, name: str) -> Handle:
         if not _TYPE_NAME.fullmatch(name):
@@ -298,9 +302,7 @@ class Reflector:
                 Fault("`differentiable:` needs the function to be marked [Differentiable]", location=location)
             )
         declarations = _children(ask("Function_asDecl", declared))
-        places = {
-            ask("Decl_getName", each, result=c_char_p): self._unit.session.location(each) for each in declarations
-        }
+        places = {ask("Decl_getName", each, result=c_char_p): self._place(each) for each in declarations}
         variables = _parameters(bound.function)
         # Slang may crash when it lays out as an entry point what could never be one.
         result = ask("Function_GetResultType", bound.function)
@@ -317,7 +319,9 @@ class Reflector:
                 layout = ask("EntryPoint_getParameterByIndex", entry_point, index)
                 semantic, format_ = ask("VariableLayout_GetSemanticName", layout, result=c_char_p), image_format(layout)
             else:
-                semantic, format_ = _annotations_in_text(name, where, column)
+                semantic, format_ = _annotations_in_text(
+                    self._rewriter.originals.get(where.file, ""), name, where, column
+                )
             has = {
                 modifier
                 for modifier in (_NO_DIFF, _IN, _OUT, _INOUT)
@@ -350,16 +354,13 @@ class Reflector:
         return tuple(parameters)
 
 
-def _annotations_in_text(name: str, where: Location, column: int) -> tuple[str, str | None]:
+def _annotations_in_text(source: str, name: str, where: Location, column: int) -> tuple[str, str | None]:
     """A parameter's semantic and format, where Slang will not lay the function out.
 
     That happens when it shares its name with a built-in, as `step` does.
     """
-    lines = Path(where.file).read_bytes().split(b"\n")
-    start = sum(len(line) + 1 for line in lines[: where.line - 1])
-    source = b"\n".join(lines)
-    before = source[:start].decode(errors="replace")
-    after = source[start:].decode(errors="replace").expandtabs(1)
+    start = sum(len(line) + 1 for line in source.split("\n", where.line - 1)[:-1])
+    before, after = source[:start], source[start:]
     found = min(re.finditer(rf"\b{name}\b", after), key=lambda match: abs(match.start() - column + 1), default=None)
     if not found:
         return "", None

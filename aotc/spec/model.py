@@ -119,7 +119,13 @@ class Sizes(_Section):
     z: Formula | None = None
 
 
-class Grid(Sizes):
+class Counts(Sizes):
+    max: Formula | None = Field(
+        default=None, description="With a rank-0 integer tensor for x: the most that it counts for."
+    )
+
+
+class Grid(Counts):
     like: Text | None = Field(default=None, description="An argument of rank 3 or less, whose last dimension is x.")
 
 
@@ -129,6 +135,11 @@ def _expand(key: str) -> GetPydanticSchema:
     )
 
 
+def _as_truth(value: Any) -> Any:
+    word = str(value).lower() if isinstance(value, str | bool) else None
+    return {"yes": "true", "on": "true", "no": "false", "off": "false"}.get(word, word) if word else value
+
+
 class Kernel(_Section):
     source: Text = Field(description="The Slang file, relative to this one.")
     function: Annotated[str, StringConstraints(pattern=r"^[A-Za-z_]\w*((::|\.)[A-Za-z_]\w*)*$")] | None = None
@@ -136,13 +147,13 @@ class Kernel(_Section):
     template_args: dict[Identifier, OneOrMore[Text]] = Field(default={}, description="Lists multiply into variants.")
     args: dict[Text, Annotated[Argument, _expand("type")] | None] = {}
     grid: Annotated[Grid, _expand("like")] | None = Field(default=None, description="Run once per thread, exactly.")
-    groups: Annotated[Sizes, _expand("x")] | None = Field(default=None, description="Run whole workgroups.")
+    groups: Annotated[Counts, _expand("x")] | None = Field(default=None, description="Run whole workgroups.")
     map: Annotated[list[Identifier], _shorthand(_as_list, lambda schema: schema["items"])] | None = Field(
         default=None, description="The parameters that take tensors, whose elements the function runs over."
     )
     differentiable: Annotated[
         Literal["true", "false", "bwd", "jvp"],
-        BeforeValidator(lambda value: str(value).lower()),
+        BeforeValidator(_as_truth),
         WithJsonSchema({"enum": [True, False, "bwd", "jvp"]}),
     ] = Field(default="false", description="Adds NAME_bwd and NAME_jvp, or just the one named.")
     workgroup: Annotated[Sizes, _expand("x")] | None = Field(default=None, description="Threads in a workgroup.")
@@ -156,4 +167,10 @@ class Settings(_Section):
 
 
 class Spec(Settings):
+    model_config = ConfigDict(json_schema_extra={"patternProperties": {r"^(x-|\.)": {"description": "Holds anchors."}}})
+
     kernels: dict[Name, Kernel] = Field(min_length=1)
+
+
+def json_schema() -> dict[str, Any]:
+    return {"$schema": "https://json-schema.org/draft/2020-12/schema"} | Spec.model_json_schema()

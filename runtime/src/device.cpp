@@ -7,12 +7,16 @@ namespace aotc {
 
 using namespace detail;
 
-DeviceState::DeviceState(std::unique_ptr<Backend> opened, const Limits& caps)
-    : backend(std::move(opened)), limits(backend->info().limits) {
+static Limits stricter(Limits limits, const Limits& caps) {
   for (const LimitName& limit : kLimitNames) {
     const auto [lower, higher] = std::minmax({limits.*limit.member, caps.*limit.member});
     limits.*limit.member = limit.member == &Limits::offset_alignment ? higher : lower;
   }
+  return limits;
+}
+
+DeviceState::DeviceState(std::unique_ptr<Backend> opened, const Limits& caps)
+    : backend(std::move(opened)), limits(stricter(backend->info().limits, caps)) {
   std::fill_n(most_groups, 3, limits.groups_per_axis);
   most_groups[0] = std::clamp(backend->info().groups_x, limits.groups_per_axis, caps.groups_per_axis);
 }
@@ -20,10 +24,18 @@ DeviceState::DeviceState(std::unique_ptr<Backend> opened, const Limits& caps)
 DeviceState::~DeviceState() {
   for (Pipeline* pipeline : copy_pipelines)
     if (pipeline) backend->release(pipeline);
+  if (sizing_pipeline) backend->release(sizing_pipeline);
+}
+
+Status DeviceState::check_not_recording(const char* action) {
+  Lock lock(mutex);
+  if (!backend->is_recording()) return {};
+  return fail(Code::invalid_argument,
+              {"cannot ", action, " while this thread is recording, as nothing recorded has run"});
 }
 
 Result<bool> DeviceState::wait(uint64_t batch, uint64_t timeout_ns) {
-  AOTC_ASSIGN(is_over, backend->wait(batch, timeout_ns));
+  AOTC_ASSIGN(is_over, backend->wait(batch, timeout_ns, &mutex));
   if (is_over) AOTC_TRY(faults.take());
   return is_over;
 }
@@ -52,33 +64,40 @@ Result<std::unique_ptr<Backend>> detail::open_cuda(const DeviceOptions&) {
 }
 #endif
 
-namespace {
-
-Result<Device> open_device(decltype(open_vulkan)& open_backend, const DeviceOptions& options) {
-  const int64_t alignment = options.limits.offset_alignment;
-  if (options.limits.groups_per_axis < 1 || options.limits.buffer_range < 1024 || alignment < 1 || alignment > 256 ||
+Result<Device> detail::open_device(Result<std::unique_ptr<Backend>> backend, const DeviceOptions& options) {
+  const Limits caps = stricter(options.limits, options.profile.limits);
+  const int64_t alignment = caps.offset_alignment;
+  if (caps.groups_per_axis < 1 || caps.buffer_range < 1024 || options.limits.offset_alignment < 1 || alignment > 256 ||
       (alignment & (alignment - 1)))
     return fail(Code::invalid_argument, {"the limits need groups_per_axis of 1 or more, buffer_range of 1024 or more, "
                                          "and an offset_alignment that is a power of two up to 256"});
-  AOTC_ASSIGN(backend, open_backend(options));
-  return Device(std::make_shared<DeviceState>(std::move(backend), options.limits));
+  if (!backend) return backend.status();
+  return Device(std::make_shared<DeviceState>(*std::move(backend), caps));
 }
-
-}  // namespace
 
 Result<Device> Device::vulkan(const DeviceOptions& options) {
   if (options.stream) return fail(Code::invalid_argument, {"a stream needs a CUDA device"});
-  return open_device(open_vulkan, options);
+  return open_device(open_vulkan(options), options);
 }
 
-Result<Device> Device::cuda(const DeviceOptions& options) { return open_device(open_cuda, options); }
+Result<Device> Device::cuda(const DeviceOptions& options) {
+  if (options.profile.name) return fail(Code::invalid_argument, {"a profile needs a Vulkan device"});
+  return open_device(open_cuda(options), options);
+}
 
 Result<Device> Device::best(const DeviceOptions& options) {
+  if (options.profile.name) return vulkan(options);
   auto first = cuda(options);
   if (first || options.stream) return first;
   auto second = vulkan(options);
   if (second.code() != Code::no_device) return second;
   return fail(Code::no_device, {first.message(), "; and ", second.message()});
+}
+
+Result<Device> Device::open(std::string_view backend, const DeviceOptions& options) {
+  if (backend == "cuda") return cuda(options);
+  if (backend == "vulkan") return vulkan(options);
+  return fail(Code::no_device, {"there is no back end '", backend, "'; choose 'cuda' or 'vulkan'"});
 }
 
 Device Device::of(const View& view) { return view.storage() ? Device(view.storage()->device) : Device(); }
@@ -108,6 +127,7 @@ Result<View> Device::allocate(const DType& dtype, Dims shape, bool zeroed) const
 Result<Fence> Device::submit() const {
   if (!state_) return empty_handle("device");
   Lock lock(state_->mutex);
+  AOTC_TRY(state_->check_not_recording("submit or wait"));
   AOTC_ASSIGN(batch, state_->backend->submit());
   return Fence(state_, batch);
 }
@@ -115,6 +135,12 @@ Result<Fence> Device::submit() const {
 Status Device::sync() const {
   AOTC_ASSIGN(fence, submit());
   return fence.wait().status();
+}
+
+Status Device::save_pipeline_cache() const {
+  if (!state_) return empty_handle("device");
+  Lock lock(state_->mutex);
+  return state_->backend->save_pipeline_cache();
 }
 
 Status Device::set_stream(void* stream) const {
@@ -156,6 +182,11 @@ Result<View> Device::borrow(const ForeignMemory& memory, Layout layout) const {
   auto storage = std::make_shared<Storage>(state_, buffer, extent.end - start);
   storage->is_read_only = memory.is_read_only;
   return View(std::move(storage), layout);
+}
+
+Result<View> Device::borrow(const ForeignMemory& memory, const DType& dtype, Dims shape) const {
+  AOTC_ASSIGN(layout, dense_layout(dtype, shape));
+  return borrow(memory, layout);
 }
 
 uint64_t device_address(const View& view) {

@@ -42,13 +42,13 @@ Result<Memory*> Faults::word_for(const char* kernel, Span<const char*> messages)
 
 Status Faults::take() {
   for (const Watch& watch : watches_) {
-    if (const FaultRecord seen = content(*watch.word); !seen.loop && !seen.is_outside) continue;
+    if (const FaultRecord seen = content(*watch.word); !seen.loop && !seen.argument) continue;
     // Launches still in flight may be reporting too, and must finish before the record is read and cleared.
     AOTC_TRY(backend_.wait(watch.word->last_use, UINT64_MAX).status());
     const FaultRecord record = content(*watch.word);
     std::memset(watch.word->host, 0, sizeof record);
-    if (const size_t at = (record.is_outside ? record.argument : record.loop) - 1; at < watch.messages.size())
-      return {Code::kernel_fault, watch.messages[at] + (record.is_outside ? describe_index(record) : "")};
+    if (const size_t at = (record.argument ? record.argument : record.loop) - 1; at < watch.messages.size())
+      return {Code::kernel_fault, watch.messages[at] + (record.argument ? describe_index(record) : "")};
   }
   return {};
 }

@@ -9,7 +9,7 @@ namespace aotc::detail {
 struct FaultRecord {
   uint32_t loop;  // the number of a message, from 1
   // The first index that a checked kernel found outside its tensor.
-  uint32_t is_outside, argument, rank;
+  uint32_t is_claimed, argument, rank;  // `argument` is a message too
   int32_t shape[8], index[8];
 };
 

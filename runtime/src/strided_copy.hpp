@@ -1,6 +1,6 @@
 #pragma once
 
-#include "aotc/view.hpp"
+#include "device_state.hpp"
 
 namespace aotc::detail {
 

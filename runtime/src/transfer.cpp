@@ -94,9 +94,9 @@ Status View::write(const void* host, size_t size) const {
   if (size == 0) return {};
   Lock lock(storage_->device->mutex);
   Memory& memory = *storage_->memory;
+  Backend& backend = *storage_->device->backend;
   const HostRuns runs(layout_);
-  if (memory.host && runs.are_fast() && self_overlap(layout_) == Overlap::no &&
-      storage_->device->backend->finished(memory.last_use)) {
+  if (memory.host && runs.are_fast() && self_overlap(layout_) == Overlap::no && !backend.is_recording() && backend.is_idle(memory)) {
     runs.scatter(host, memory.host);
     return {};
   }
@@ -111,10 +111,12 @@ Status View::read(void* host, size_t size) const {
   if (size == 0) return {};
   Lock lock(storage_->device->mutex);
   Memory& memory = *storage_->memory;
+  AOTC_TRY(storage_->device->check_not_recording("read a tensor"));
   const HostRuns runs(layout_);
-  if (!memory.host || !runs.are_fast()) {
+  if (!memory.host || !runs.are_fast() || memory.app_uses) {
     AOTC_ASSIGN(staged, allocate(storage_->device, *layout_.dtype, layout_.dims(), Placement::staging));
     AOTC_TRY(copy_strided(*this, staged));
+    const Unlocked others_may_work(&storage_->device->mutex);
     return staged.read(host, size);
   }
   AOTC_TRY(storage_->device->wait(memory.last_use, UINT64_MAX).status());

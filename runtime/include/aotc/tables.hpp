@@ -37,8 +37,21 @@ struct Argument {
   const char* refusal = nullptr;  // why it must not be given
 };
 
-// One step of a formula, in postfix order.
-enum class Op : uint8_t { constant, dimension, argument, add, subtract, multiply, floor_div, ceil_div, min, max };
+// One step of a formula, in postfix order. `count` is a rank-0 tensor that only the device reads, which the host
+// takes to be as large as can be; it comes only as the first term of the size along x.
+enum class Op : uint8_t {
+  constant,
+  dimension,
+  count,
+  argument,
+  add,
+  subtract,
+  multiply,
+  floor_div,
+  ceil_div,
+  min,
+  max
+};
 struct Term {
   Op op;
   int argument = 0;
@@ -88,6 +101,7 @@ struct CudaImage {
   bool is_cubin;
   const void* code;
   size_t code_size;
+  uint32_t checksum = 0;  // as in Program
 };
 
 // One compiled form of a variant. The parameter block starts with a (first group, thread count)
@@ -103,6 +117,7 @@ struct Program {
   Features features = 0;
   int64_t shared_memory = 0;
   Span<CudaImage> images;  // oldest architecture first; `code` is the first
+  uint32_t checksum = 0;   // the CRC-32 of embedded code and the zero byte after it; 0 if the loader has checked it
 };
 
 enum class Launch : uint8_t { grid, groups, map };
