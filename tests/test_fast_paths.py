@@ -182,13 +182,33 @@ def test_aligned_vectors_move_in_one_access(demo):
     assert "ld.global.v4" in code and "st.global.v2.u64" in code
 
 
-def test_prepare_covers_the_copy_kernels(build):
-    k = build("float twice(float x) { return 2 * x; }", "twice: {map: x}").load()
-    k.prepare()
-    before = k.device.stats()["pipelines"]
-    for dtype in (np.uint8, np.float16, np.float32):
-        k.device.zeros(8, dtype)[::2].fill(3)
-    assert k.device.stats()["pipelines"] == before
+@pytest.mark.vulkan_only
+def test_each_form_is_compiled_on_first_use_or_else_by_prepare(build):
+    source = """
+    [Differentiable] float twice(float x) { return 2 * x; }
+    void ones(uint i : SV_DispatchThreadID, WTensor<float, 1> y) { y[i] = 1; }
+    """
+    demo = build(source, "twice: {map: x, differentiable: bwd}\nones: {grid: y}")
+
+    def compilations_of_each_launch(k):
+        x, dx, one, narrow = *(k.device.zeros(size) for size in (8, 8, 1)), k.device.zeros(8, np.uint8)
+        launches = [
+            lambda: k.ones(x),
+            lambda: k.ones(x[::2]),
+            lambda: k.twice_bwd((x, dx), out=(None, x)),
+            lambda: k.twice_bwd(x, out=(None, x)),
+            lambda: k.twice_bwd((x[:1], one), out=(None, x)),
+            lambda: narrow[:7].fill(3),
+            lambda: narrow[::2].fill(3),
+        ]
+        for launch in launches * 2:
+            before = k.device.stats()["compilations"]
+            launch()
+            yield k.device.stats()["compilations"] - before
+
+    assert list(compilations_of_each_launch(demo.load())) == [1] * 7 + [0] * 7
+    (k := demo.load()).prepare()
+    assert not any(compilations_of_each_launch(k))
 
 
 @pytest.mark.parametrize("count", [30, 9000, 140_000])

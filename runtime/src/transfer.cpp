@@ -96,7 +96,8 @@ Status View::write(const void* host, size_t size) const {
   Memory& memory = *storage_->memory;
   Backend& backend = *storage_->device->backend;
   const HostRuns runs(layout_);
-  if (memory.host && runs.are_fast() && self_overlap(layout_) == Overlap::no && !backend.is_recording() && backend.is_idle(memory)) {
+  if (memory.host && runs.are_fast() && self_overlap(layout_) == Overlap::no && !backend.is_recording() &&
+      backend.is_idle(memory)) {
     runs.scatter(host, memory.host);
     return {};
   }
