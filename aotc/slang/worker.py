@@ -54,12 +54,16 @@ _DEBUG_OPTIONS = {"spirv": ["-g1"], "ptx": ["-line-directive-mode", "standard"]}
 
 
 @cache
-def _module(target: Target, has_diff_tensors: bool) -> bytes:
+def _module(target: Target, has_diff_tensors: bool, is_checked: bool = False) -> bytes:
     """The `aotc` module, checked apart from the user's macros, and kept beside its source as Python keeps bytecode."""
-    options = _TARGET_OPTIONS[target] + ["-DAOTC_DIFF_TENSORS=1"] * has_diff_tensors
+    options = _TARGET_OPTIONS[target] + ["-DAOTC_DIFF_TENSORS=1"] * has_diff_tensors + ["-DAOTC_CHECKED=1"] * is_checked
     inputs = [api.compiler().version.encode(), str(options).encode(), bytes(_MODULE)]
     inputs += [path.read_bytes() for path in sorted(MODULE_FOLDER.glob("*.slang*"))]
-    kept = MODULE_FOLDER / "__pycache__" / f"aotc.{target}{'.diff' * has_diff_tensors}.slang-module"
+    kept = (
+        MODULE_FOLDER
+        / "__pycache__"
+        / f"aotc.{target}{'.diff' * has_diff_tensors}{'.checked' * is_checked}.slang-module"
+    )
     with suppress(OSError):
         content = kept.read_bytes()
         if content[:32] == sha256(b"\0".join([*inputs, content[32:]])).digest():
@@ -82,13 +86,14 @@ def _unit(job: ReflectJob | CompileJob, rewriter: Rewriter, *more_options: str) 
     source = "".join(f"#undef {name}\n" for name, _ in options.defines) + "import aotc;\n"
     source += job.generated if isinstance(job, CompileJob) else ""
     rewriter.originals[GENERATED_PATH] = source.encode().decode("latin-1")
+    is_checked = "\n#define AOTC_CHECKED" in source
     # DiffTensors make the module eight times slower to load, so a source is first tried without them.
     is_likely = any(
         _DIFF_TENSOR_HINT.search(text or b"") for text in [source.encode(), *map(rewriter.read, job.sources.files)]
     )
     for has_diff_tensors in [True] if is_likely else [False, True]:
         with closing(api.Session(api.compiler(), arguments, rewriter.read)) as session:
-            session.load("aotc", str(_MODULE), _module(options.target, has_diff_tensors))
+            session.load("aotc", str(_MODULE), _module(options.target, has_diff_tensors, is_checked))
             with closing(api.Unit(session, job.sources.files, GENERATED_PATH, source)) as unit:
                 if unit.ok or has_diff_tensors:
                     yield unit

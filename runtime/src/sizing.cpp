@@ -31,8 +31,7 @@ DeviceCount device_count(const DeviceState& device, const tables::Variant& varia
 
 Status prepare_sizing(DeviceState& device, const tables::Variant& variant) {
   if (!is_indirect(device, variant)) return {};
-  AOTC_TRY(prepare(device, kSizing, device.sizing_pipeline));
-  return device.backend->compile(*device.sizing_pipeline, {});
+  return compile_forms(device, kSizing, device.sizing_pipeline);
 }
 
 Status size_on_device(DeviceState& device, const DeviceCount& count, int64_t first_group, const View& group_counts,

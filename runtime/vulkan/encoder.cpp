@@ -126,7 +126,7 @@ Status Encoder::transfer(const Transfer& transfer) {
 Status Encoder::dispatch(const Dispatch& dispatch) {
   auto& pipeline = static_cast<VulkanPipeline&>(*dispatch.pipeline);
   const tables::Program& program = *pipeline.program;
-  AOTC_ASSIGN(form, pipeline.form(dispatch.sums_nothing));
+  AOTC_ASSIGN(form, pipeline.form(dispatch.form));
   // Storing can end the open batch, so it comes first.
   ParameterRing::Place stored;
   uint32_t offsets[kMostUniformBuffers];

@@ -54,8 +54,8 @@ Result<Pipeline*> VulkanBackend::create_pipeline(const tables::Program& program)
   return pipeline.release();
 }
 
-Status VulkanBackend::compile(Pipeline& pipeline, bool sums_nothing) {
-  return static_cast<VulkanPipeline&>(pipeline).form(sums_nothing).status();
+Status VulkanBackend::compile(Pipeline& pipeline, Form form) {
+  return static_cast<VulkanPipeline&>(pipeline).form(form).status();
 }
 
 Result<Replay*> VulkanBackend::bake(const Script& script) {

@@ -34,7 +34,7 @@ class VulkanBackend final : public Backend {
   FormatSupport format_support(Format format) const override { return context_.formats[size_t(format)]; }
   Result<Memory*> create_image(int rank, const Box& box, Format format) override;
   Result<Pipeline*> create_pipeline(const tables::Program& program) override;
-  Status compile(Pipeline& pipeline, bool sums_nothing) override;
+  Status compile(Pipeline& pipeline, Form form) override;
 
   bool is_recording() const override { return Backend::is_recording() || open_recording(); }
   Result<Replay*> bake(const Script& script) override;

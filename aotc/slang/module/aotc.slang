@@ -2,8 +2,10 @@
 // entry points and are not for kernels.
 module aotc;
 
+#include "bounds.slangh"
 #include "memory.slangh"
 #include "narrow.slangh"
+#include "walk.slangh"
 #include "indexing.slangh"
 #include "tensor.slangh"
 #include "texture_tensor.slangh"
