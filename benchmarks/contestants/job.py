@@ -14,6 +14,10 @@ def option(name: str) -> str:
     return dict(argument.split("=", 1) for argument in sys.argv[1:])[name]
 
 
+def has(name: str) -> bool:
+    return any(argument.startswith(f"{name}=") for argument in sys.argv[1:])
+
+
 def number(name: str) -> int:
     return int(option(name))
 

@@ -1,5 +1,7 @@
 """saxpy through aotc's Python loader."""
 
+import itertools
+
 import aotc_runtime as rt
 
 from benchmarks.contestants import job
@@ -19,7 +21,17 @@ def main() -> None:
         for x, y in batch:
             saxpy(a, x, y)
 
-    serve_batches(list(zip(upload("x"), upload("y"))), issue, device.sync, rt.Tensor.numpy)
+    def replay(a: float, _: Pairs) -> None:
+        param.set(a + next(signs))  # which sums as `a` does
+        graph.run()
+
+    pairs = list(zip(upload("x"), upload("y")))
+    if job.has("varying"):
+        param, signs = device.param(0.0), itertools.cycle([1, -1])
+        with device.record() as graph:
+            for launch, (x, y) in enumerate(pairs * job.number("turns")):
+                saxpy(param if launch < job.number("varying") else float(job.option("a")), x, y)
+    serve_batches(pairs, replay if job.has("varying") else issue, device.sync, rt.Tensor.numpy)
 
 
 if __name__ == "__main__":

@@ -31,6 +31,7 @@ class Job {
     if (found == options_.end()) fail("the option " + name + " is missing");
     return found->second;
   }
+  bool has(const std::string& name) const { return options_.count(name); }
   size_t number(const std::string& name) const { return std::stoul(option(name)); }
 
  private:

@@ -1,7 +1,7 @@
 // saxpy through aotc's C++ loader.
 #include "aotc_device.hpp"
 #include "counting_new.hpp"
-#include "saxpy_batches.hpp"
+#include "first_result.hpp"
 #include "saxpy_kernels.hpp"
 
 namespace {
@@ -66,10 +66,44 @@ class AotcRows : public AotcSaxpy {
   aotc::Tensor<float, 2> rows_x_, rows_y_;
 };
 
+// A whole batch is one run of a graph. The param is a + 1 and a - 1 in turn, which sums as a does.
+class AotcReplay : public AotcSaxpy {
+ public:
+  AotcReplay(const bench::Job& job, const bench::SaxpyInputs& inputs)
+      : AotcSaxpy(job, inputs), graph_(checked(device_.record())) {
+    const float a = std::stof(job.option("a"));
+    for (size_t launch = 0; launch < job.number("turns") * inputs.pairs; ++launch) {
+      const size_t pair = launch % inputs.pairs;
+      check(launch < job.number("varying") ? kernels_.saxpy(a_, x_[pair], y_[pair])
+                                           : kernels_.saxpy(a, x_[pair], y_[pair]));
+    }
+    check(graph_.end());
+  }
+
+  void launch(size_t, float a) {
+    if (is_issued_) return;
+    is_issued_ = true;
+    a_.set(a + (sign_ = -sign_));
+    check(graph_.run());
+  }
+  void wait() {
+    AotcSaxpy::wait();
+    is_issued_ = false;
+  }
+
+ private:
+  aotc::Graph graph_;
+  aotc::Param<float> a_;
+  float sign_ = 1;
+  bool is_issued_ = false;
+};
+
 }  // namespace
 
 int main(int argc, char** argv) {
   const bench::Job job(argc, argv);
+  if (job.option("measure") == "first") return bench::print_first_result<AotcSaxpy>(job), 0;
+  if (job.has("varying")) return bench::serve_saxpy<AotcReplay>(job), 0;
   if (job.option("kernel") == "structs") return bench::serve_saxpy<AotcStructs>(job), 0;
   if (job.option("kernel") == "rows") return bench::serve_saxpy<AotcRows>(job), 0;
   // Reading the options has allocated, so zero here means that a later zero would prove nothing.

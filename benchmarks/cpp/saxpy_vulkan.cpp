@@ -1,9 +1,9 @@
 // saxpy in plain Vulkan: descriptor sets made beforehand, and only the commands that each launch needs.
 #include <cstdint>
 
+#include "first_result.hpp"
 #include "for_vulkan.h"
 #include "rows_for_vulkan.h"
-#include "saxpy_batches.hpp"
 #include "structs_for_vulkan.h"
 #include "vulkan_device.hpp"
 
@@ -144,4 +144,7 @@ class VulkanSaxpy {
 
 }  // namespace
 
-int main(int argc, char** argv) { bench::serve_saxpy<VulkanSaxpy>({argc, argv}); }
+int main(int argc, char** argv) {
+  const bench::Job job(argc, argv);
+  job.option("measure") == "first" ? bench::print_first_result<VulkanSaxpy>(job) : bench::serve_saxpy<VulkanSaxpy>(job);
+}

@@ -13,7 +13,7 @@ _A = 0.5
 
 def saxpy_job(
     driver: Driver,
-    measure: Literal["issue", "completion", "allocations"],
+    measure: Literal["issue", "completion", "allocations", "first"],
     count: int,
     batches: int,
     turns: int = 1,
