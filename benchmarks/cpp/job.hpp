@@ -1,6 +1,7 @@
 // A contestant's side of harness/process.py.
 #pragma once
 
+#include <chrono>
 #include <cstdio>
 #include <cstdlib>
 #include <fstream>
@@ -30,6 +31,7 @@ class Job {
     if (found == options_.end()) fail("the option " + name + " is missing");
     return found->second;
   }
+  bool has(const std::string& name) const { return options_.count(name); }
   size_t number(const std::string& name) const { return std::stoul(option(name)); }
 
  private:
@@ -40,6 +42,11 @@ inline int device_index() {
   const char* index = std::getenv("BENCH_DEVICE_INDEX");
   if (!index) fail("BENCH_DEVICE_INDEX is not set");
   return std::atoi(index);
+}
+
+inline double seconds() {
+  static const auto start = std::chrono::steady_clock::now();
+  return std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();
 }
 
 inline std::vector<float> read_input(const std::string& name, size_t count) {

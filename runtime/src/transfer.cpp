@@ -2,6 +2,7 @@
 #include <cstring>
 
 #include "device_state.hpp"
+#include "host_runs.hpp"
 #include "message.hpp"
 #include "strided_copy.hpp"
 
@@ -94,8 +95,10 @@ Status View::write(const void* host, size_t size) const {
   Lock lock(storage_->device->mutex);
   Memory& memory = *storage_->memory;
   Backend& backend = *storage_->device->backend;
-  if (memory.host && layout_.is_contiguous() && !backend.is_recording() && backend.is_idle(memory)) {
-    std::memcpy(memory.host + layout_.offset, host, size);
+  const HostRuns runs(layout_);
+  if (memory.host && runs.are_fast() && self_overlap(layout_) == Overlap::no && !backend.is_recording() &&
+      backend.is_idle(memory)) {
+    runs.scatter(host, memory.host);
     return {};
   }
   // Staging keeps the order with launches in flight, without waiting for them.
@@ -110,14 +113,15 @@ Status View::read(void* host, size_t size) const {
   Lock lock(storage_->device->mutex);
   Memory& memory = *storage_->memory;
   AOTC_TRY(storage_->device->check_not_recording("read a tensor"));
-  if (!memory.host || !layout_.is_contiguous() || memory.app_uses) {
+  const HostRuns runs(layout_);
+  if (!memory.host || !runs.are_fast() || memory.app_uses) {
     AOTC_ASSIGN(staged, allocate(storage_->device, *layout_.dtype, layout_.dims(), Placement::staging));
     AOTC_TRY(copy_strided(*this, staged));
     const Unlocked others_may_work(&storage_->device->mutex);
     return staged.read(host, size);
   }
   AOTC_TRY(storage_->device->wait(memory.last_use, UINT64_MAX).status());
-  std::memcpy(host, memory.host + layout_.offset, size);
+  runs.gather(memory.host, host);
   return {};
 }
 
