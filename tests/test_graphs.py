@@ -23,6 +23,7 @@ void wide(Tensor<float, 4> a, Tensor<float, 4> b, Tensor<float, 4> c, RWTensor<f
     d[0, 0, 0, 0] += gain * (a[0, 0, 0, 0] + b[0, 0, 0, 0] + c[0, 0, 0, 0]);
 }
 void paint(uint2 at : SV_DispatchThreadID, RWTexture2D<float> image, float amount) { image[at] = image[at] + amount; }
+[Differentiable] float square(no_diff float a, float x) { return a * x * x; }
 float saxpy(float a, float x, float y) { return a * x + y; }
 [shader("compute")] [numthreads(1, 1, 1)]
 void existing(uniform float gain, uniform float3 v, RWStructuredBuffer<float> out) { out[0] += gain * v.y; }
@@ -35,6 +36,7 @@ first: {grid: n}
 wide: {grid: 1}
 paint: {grid: image, args: {image: {format: r32f}}}
 saxpy: {map: [x, y]}
+square: {map: x, differentiable: bwd}
 existing: {groups: 1}
 """
 
@@ -220,6 +222,49 @@ def test_what_cannot_be_recorded_is_refused_and_leaves_the_graph_whole(k, dev):
         k.saxpy(2.0, 3.0, x, out=x)
     graph.run()
     assert_array_equal(x.numpy(), [6, 6])
+
+
+def test_a_tensor_cannot_be_mapped_once_the_recording_uses_it(k, dev):
+    x = dev.mapped(1)
+    with dev.record() as graph:
+        x.map()[0] = 4
+        k.twice(x)
+        with refused("map", "recording", code="invalid_argument"):
+            x.map()
+    graph.run()
+    assert x.map() == 8
+
+
+@pytest.mark.cuda_only
+def test_a_copy_cannot_be_exported_while_recording(dev):
+    x = dev.zeros(1)
+    with dev.record(), pytest.raises(BufferError, match="recording"):
+        x.__dlpack__(copy=True)
+
+
+def test_torch_tensors_that_a_graph_cannot_follow_are_refused(k, dev):
+    torch, x = pytest.importorskip("torch"), dev.zeros(1)
+    with dev.record() as graph:
+        with refused("saxpy", "autograd", "saxpy_bwd"):
+            k.saxpy(1.0, torch.ones(1, requires_grad=True), x)
+        with refused("saxpy", "'x'", "array on the host"):
+            k.saxpy(1.0, torch.ones(1), x)
+        with refused("saxpy", "'a'", "dev.param()"):
+            k.saxpy(torch.ones((), device="meta"), torch.ones(1), x)
+        x.copy_from(dev.from_dlpack(torch.full((1,), 3.0)))
+    graph.run()
+    assert x.numpy() == 3
+
+
+def test_a_backward_kernel_in_a_graph_follows_its_params(k, dev):
+    x, ones, gain = dev.tensor(np.float32([1, 2])), dev.tensor(np.ones(2, np.float32)), dev.param(1.0)
+    with dev.record() as graph:
+        dx = dev.zeros(2)
+        k.square_bwd(gain, (x, dx), out=(None, ones))
+    for value in (1, 5):
+        gain.set(value)
+        graph.run()
+        assert_array_equal(dx.numpy(), [2 * value, 4 * value])
 
 
 def test_an_exception_abandons_the_recording(k, dev):

@@ -15,7 +15,8 @@ namespace aotc::python {
 template <class Call> auto wanting_gil(Call call) {
   struct Sleeper {
     ~Sleeper() {
-      while (!has_returned && std::uncaught_exceptions() == exceptions) std::this_thread::sleep_for(std::chrono::hours(1));
+      while (!has_returned && std::uncaught_exceptions() == exceptions)
+        std::this_thread::sleep_for(std::chrono::hours(1));
     }
     bool has_returned = false;
     int exceptions = std::uncaught_exceptions();

@@ -1,6 +1,10 @@
 #include "backend.hpp"
 
 #include <algorithm>
+#include <atomic>
+#ifndef _WIN32
+#include <pthread.h>
+#endif
 
 #include "message.hpp"
 #include "script.hpp"
@@ -26,6 +30,22 @@ Status check_app_memory(const Command& command, bool runs_now) {
 }
 
 }  // namespace
+
+uint64_t thread_number() {
+  static std::atomic<uint64_t> count{0};
+  thread_local const uint64_t number = ++count;
+  return number;
+}
+
+Backend::Backend() {
+#ifndef _WIN32
+  [[maybe_unused]] static const int is_counting = pthread_atfork(nullptr, nullptr, [] { ++forks_; });
+#endif
+}
+
+Status Backend::lose_work(const Status& cause) {
+  return lost_work_ = fail(cause.code(), {cause.message(), ", after part of a launch or graph had been issued"});
+}
 
 Status check_acquired(const Memory& memory) {
   if (!memory.is_with_app) return {};
@@ -58,16 +78,13 @@ Status Backend::copy_from_image(Memory& buffer, Extent bytes, Memory& image, con
   return issue(Transfer{Transfer::Kind::from_image, {&image, kNoBytes, false}, {&buffer, bytes, true}, 0, box});
 }
 
-bool Backend::stop_recording(Script& script) {
-  const auto found = std::find(scripts_.begin(), scripts_.end(), &script);
-  if (found == scripts_.end()) return false;
-  scripts_.erase(found);
-  return true;
+void Backend::stop_recording(Script& script) {
+  scripts_.erase(std::remove(scripts_.begin(), scripts_.end(), &script), scripts_.end());
 }
 
 Script* Backend::script_of_thread() const {
   for (Script* script : scripts_)
-    if (script->thread == std::this_thread::get_id()) return script;
+    if (script->thread == thread_number()) return script;
   return nullptr;
 }
 

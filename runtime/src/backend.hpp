@@ -39,6 +39,8 @@ struct Memory : Resource {
     const char *kernel_read = nullptr, *kernel_write = nullptr, *copy_from = nullptr, *copy_to = nullptr;
   } missing_usage;
   bool is_with_app = false;  // an image outside acquire() and release()
+  // The one storage of an app's object. A graph keeps it, so that later views of the object share this memory.
+  std::weak_ptr<const void> wrapper;
 };
 
 struct Pipeline : Resource {
@@ -128,10 +130,17 @@ struct DeviceInfo {
 
 class Backend {
  public:
+  Backend();
   virtual ~Backend() = default;  // waits for the device
 
   const DeviceInfo& info() const { return info_; }
   const Stats& stats() const { return stats_; }
+  // Whether this process is a fork of the one that opened the device. No driver can be called then.
+  bool is_inherited() const { return forks_before_ != forks_; }
+
+  // For a call that failed after issuing part of its work, so that trying it again would do that part twice.
+  Status lose_work(const Status& cause);
+  const Status& lost_work() const { return lost_work_; }
 
   virtual Result<Memory*> create_buffer(int64_t size, Placement placement) = 0;
   virtual FormatSupport format_support(Format format) const = 0;
@@ -145,7 +154,7 @@ class Backend {
   virtual Status check_code(const tables::Program&) const { return {}; }
   // Gives up one hold. After the last, the resource is destroyed once the device is done with it.
   void release(Resource* resource) {
-    if (--resource->holders == 0) discard(resource);
+    if (--resource->holders == 0 && !is_inherited()) discard(resource);
   }
 
   // Each goes to the graph that this thread is recording, or else to the device.
@@ -157,7 +166,7 @@ class Backend {
   Status dispatch(const Dispatch& dispatch) { return issue(dispatch); }
 
   void start_recording(Script& script) { scripts_.push_back(&script); }
-  bool stop_recording(Script& script);  // false if it was not
+  void stop_recording(Script& script);
   Script* script() const { return scripts_.empty() ? nullptr : script_of_thread(); }
   // Whether this thread's commands are being kept for later, in a graph or the app's command buffer.
   virtual bool is_recording() const { return script(); }
@@ -199,8 +208,14 @@ class Backend {
  private:
   Script* script_of_thread() const;
 
+  static inline unsigned forks_ = 0;
+  const unsigned forks_before_ = forks_;
+  Status lost_work_;
   std::vector<Script*> scripts_;
 };
+
+// From 1. Unlike a std::thread::id, it never passes to a later thread.
+uint64_t thread_number();
 
 // Lets other threads use the device for a scope.
 class Unlocked {

@@ -25,10 +25,11 @@ DeviceState::~DeviceState() {
   for (Pipeline* pipeline : copy_pipelines)
     if (pipeline) backend->release(pipeline);
   if (sizing_pipeline) backend->release(sizing_pipeline);
+  if (backend->is_inherited()) (void)backend.release();  // closing would wait for the parent's threads
 }
 
 Status DeviceState::check_not_recording(const char* action) {
-  Lock lock(mutex);
+  AOTC_LOCK(*this);
   if (!backend->is_recording()) return {};
   return fail(Code::invalid_argument,
               {"cannot ", action, " while this thread is recording, as nothing recorded has run"});
@@ -36,19 +37,27 @@ Status DeviceState::check_not_recording(const char* action) {
 
 Result<bool> DeviceState::wait(uint64_t batch, uint64_t timeout_ns) {
   AOTC_ASSIGN(is_over, backend->wait(batch, timeout_ns, &mutex));
-  if (is_over) AOTC_TRY(faults.take());
+  if (is_over) AOTC_TRY(take_faults());
   return is_over;
 }
 
+Status DeviceState::take_faults() { return backend->lost_work().ok() ? faults.take() : backend->lost_work(); }
+
+Status detail::refuse_inherited() {
+  return {Code::device_lost,
+          "the device was opened before this process was forked, and works only in the parent; "
+          "open it after the fork, or start the process anew (multiprocessing's \"spawn\")"};
+}
+
 Storage::~Storage() {
-  Lock lock(device->mutex);
+  const Lock lock(*device);
   device->backend->release(memory);
 }
 
 Result<View> detail::allocate(const std::shared_ptr<DeviceState>& device, const DType& dtype, Dims shape,
                               Placement placement) {
   AOTC_ASSIGN(layout, dense_layout(dtype, shape));
-  Lock lock(device->mutex);
+  AOTC_LOCK(*device);
   AOTC_ASSIGN(memory, device->backend->create_buffer(byte_count(layout), placement));
   return View(std::make_shared<Storage>(device, memory, byte_count(layout)), layout);
 }
@@ -110,7 +119,7 @@ Limits Device::limits() const { return state_ ? state_->limits : Limits(); }
 
 Stats Device::stats() const {
   if (!state_) return {};
-  Lock lock(state_->mutex);
+  const Lock lock(*state_);
   return state_->backend->stats();
 }
 
@@ -118,7 +127,7 @@ Result<View> Device::allocate(const DType& dtype, Dims shape, bool zeroed) const
   if (!state_) return empty_handle("device");
   AOTC_ASSIGN(view, detail::allocate(state_, dtype, shape, Placement::device));
   if (const int64_t size = view.storage()->size; zeroed && size > 0) {
-    Lock lock(state_->mutex);
+    AOTC_LOCK(*state_);
     AOTC_TRY(state_->backend->fill(*view.storage()->memory, {0, (size + 3) & ~int64_t(3)}, 0));
   }
   return view;
@@ -126,7 +135,7 @@ Result<View> Device::allocate(const DType& dtype, Dims shape, bool zeroed) const
 
 Result<Fence> Device::submit() const {
   if (!state_) return empty_handle("device");
-  Lock lock(state_->mutex);
+  AOTC_LOCK(*state_);
   AOTC_TRY(state_->check_not_recording("submit or wait"));
   AOTC_ASSIGN(batch, state_->backend->submit());
   return Fence(state_, batch);
@@ -139,25 +148,25 @@ Status Device::sync() const {
 
 Status Device::save_pipeline_cache() const {
   if (!state_) return empty_handle("device");
-  Lock lock(state_->mutex);
+  AOTC_LOCK(*state_);
   return state_->backend->save_pipeline_cache();
 }
 
 Status Device::set_stream(void* stream) const {
   if (!state_) return empty_handle("device");
-  Lock lock(state_->mutex);
+  AOTC_LOCK(*state_);
   return state_->backend->set_stream(stream);
 }
 
 void* Device::stream() const {
   if (!state_) return nullptr;
-  Lock lock(state_->mutex);
+  const Lock lock(*state_);
   return state_->backend->stream();
 }
 
 Status Device::hand_over(void* stream) const {
   if (!state_) return empty_handle("device");
-  Lock lock(state_->mutex);
+  AOTC_LOCK(*state_);
   return state_->backend->hand_over(stream);
 }
 
@@ -177,7 +186,7 @@ Result<View> Device::borrow(const ForeignMemory& memory, Layout layout) const {
   ForeignMemory whole = memory;
   whole.address = uint64_t(start);
   layout.offset -= start;
-  Lock lock(state_->mutex);
+  AOTC_LOCK(*state_);
   AOTC_ASSIGN(buffer, state_->backend->borrow_buffer(whole, extent.end - start));
   auto storage = std::make_shared<Storage>(state_, buffer, extent.end - start);
   storage->is_read_only = memory.is_read_only;
@@ -198,7 +207,7 @@ bool is_read_only(const View& view) { return view.storage() && view.storage()->i
 Result<bool> Fence::wait(std::chrono::nanoseconds timeout) const {
   if (!device_) return empty_handle("fence");
   const bool forever = timeout == std::chrono::nanoseconds::max();
-  Lock lock(device_->mutex);
+  AOTC_LOCK(*device_);
   return device_->wait(serial_, forever ? UINT64_MAX : uint64_t(std::max<int64_t>(timeout.count(), 0)));
 }
 

@@ -15,6 +15,7 @@ struct DeviceState {
 
   // Waits for a batch, and fails if a kernel has reported a fault.
   Result<bool> wait(uint64_t batch, uint64_t timeout_ns);
+  Status take_faults();
   // Refuses what cannot keep program order while this thread's work is being recorded.
   Status check_not_recording(const char* action);
 
@@ -29,7 +30,28 @@ struct DeviceState {
   Pipeline* sizing_pipeline = nullptr;
 };
 
-using Lock = std::lock_guard<std::recursive_mutex>;
+// In a forked child, the mutex may be held by a thread that is not there.
+class Lock {
+ public:
+  explicit Lock(DeviceState& device) : mutex_(device.backend->is_inherited() ? nullptr : &device.mutex) {
+    if (mutex_) mutex_->lock();
+  }
+  Lock(const Lock&) = delete;
+  ~Lock() {
+    if (mutex_) mutex_->unlock();
+  }
+  bool is_held() const { return mutex_; }
+
+ private:
+  std::recursive_mutex* mutex_;
+};
+
+Status refuse_inherited();
+
+// Locks the device for the scope, or returns from the caller with the reason that it cannot be used.
+#define AOTC_LOCK(device)                  \
+  const ::aotc::detail::Lock lock(device); \
+  if (!lock.is_held()) return ::aotc::detail::refuse_inherited()
 
 struct Storage {
   Storage(std::shared_ptr<DeviceState> owner, Memory* allocated, int64_t bytes)

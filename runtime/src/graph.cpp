@@ -13,7 +13,7 @@ using namespace detail;
 struct detail::GraphState {
   explicit GraphState(std::shared_ptr<DeviceState> owner) : device(std::move(owner)), script(*device->backend) {}
   ~GraphState() {
-    Lock lock(device->mutex);
+    const Lock lock(*device);
     device->backend->stop_recording(script);
     if (replay) device->backend->release(replay);
     script.clear();
@@ -46,7 +46,7 @@ void AnyParam::get(void* value) const {
 
 Result<Graph> Device::record() const {
   if (!state_) return empty_handle("device");
-  Lock lock(state_->mutex);
+  AOTC_LOCK(*state_);
   if (state_->backend->script())
     return fail(Code::invalid_argument, {"record: this thread is already recording a graph; end that first"});
   auto graph = std::make_shared<GraphState>(state_);
@@ -56,15 +56,16 @@ Result<Graph> Device::record() const {
 
 bool Device::is_recording() const {
   if (!state_) return false;
-  Lock lock(state_->mutex);
+  const Lock lock(*state_);
   return state_->backend->is_recording();
 }
 
 Status Graph::end() const {
   if (!state_) return empty_handle("graph");
   Backend& backend = *state_->device->backend;
-  Lock lock(state_->device->mutex);
-  if (!backend.stop_recording(state_->script)) return {Code::invalid_argument, "end: the graph is not being recorded"};
+  AOTC_LOCK(*state_->device);
+  if (state_->replay) return {Code::invalid_argument, "end: the graph is not being recorded"};
+  backend.stop_recording(state_->script);
   AOTC_ASSIGN(replay, backend.bake(state_->script));
   state_->replay = replay;
   return {};
@@ -74,7 +75,7 @@ Status Graph::run() const {
   if (!state_) return empty_handle("graph");
   DeviceState& device = *state_->device;
   Script& script = state_->script;
-  Lock lock(device.mutex);
+  AOTC_LOCK(device);
   if (!state_->replay) return {Code::invalid_argument, "run: the graph's recording has not ended, or failed"};
   if (Script* outer = device.backend->script()) {
     outer->append(script);
@@ -86,9 +87,12 @@ Status Graph::run() const {
     AOTC_ASSIGN(is_done, device.backend->replay(*state_->replay, script));
     if (is_done) return {};
   }
+  bool has_begun = false;
   for (const Step& step : script.steps()) {
     const auto* mark = std::get_if<Mark>(&step.command);
-    AOTC_TRY(mark ? device.timings.issue(*mark) : device.backend->issue(step.command));
+    const Status status = mark ? device.timings.issue(*mark) : device.backend->issue(step.command);
+    if (!status.ok()) return has_begun ? device.backend->lose_work(status) : status;
+    has_begun |= !mark;
   }
   return {};
 }

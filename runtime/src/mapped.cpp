@@ -3,6 +3,7 @@
 
 #include "device_state.hpp"
 #include "message.hpp"
+#include "script.hpp"
 
 namespace aotc {
 
@@ -29,7 +30,7 @@ Result<View> Device::allocate_mapped(const DType& dtype, Dims shape) const {
 
 Result<bool> View::is_ready() const {
   AOTC_TRY(check_mapped(storage()));
-  Lock lock(storage_->device->mutex);
+  AOTC_LOCK(*storage_->device);
   const Memory& memory = *storage_->memory;
   if (memory.app_uses) return false;
   return storage_->device->wait(memory.last_use, 0);
@@ -37,11 +38,13 @@ Result<bool> View::is_ready() const {
 
 Result<void*> View::map() const {
   AOTC_TRY(check_mapped(storage()));
-  Lock lock(storage_->device->mutex);
+  AOTC_LOCK(*storage_->device);
   const Memory& memory = *storage_->memory;
   if (memory.app_uses)
     return Status(Code::invalid_argument,
                   "map: the app's command buffer uses the tensor; drop that recording after its fence first");
+  if (const Script* script = storage_->device->backend->script(); script && script->uses(memory))
+    return storage_->device->check_not_recording("map a tensor that the graph uses");
   AOTC_TRY(storage_->device->wait(memory.last_use, UINT64_MAX).status());
   return static_cast<void*>(memory.host + layout_.offset);
 }

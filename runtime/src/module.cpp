@@ -16,7 +16,7 @@ using namespace detail;
 
 struct detail::ModuleState : std::enable_shared_from_this<ModuleState> {
   ~ModuleState() {
-    Lock lock(device->mutex);
+    const Lock lock(*device);
     for (Pipeline* pipeline : pipelines)
       if (pipeline) device->backend->release(pipeline);
   }
@@ -48,19 +48,24 @@ struct detail::ModuleState : std::enable_shared_from_this<ModuleState> {
   Status launch(size_t kernel, size_t variant, Arguments arguments, Span<Varying> varying) {
     const tables::Variant& table = kernels[kernel].variants[variant];
     AOTC_TRY(check_arguments(*device, table, arguments));
-    Lock lock(device->mutex);
+    AOTC_LOCK(*device);
     StandIns stand_ins;
     AOTC_TRY(provide(kernel, variant, stand_ins));
     auto run = [&] { return detail::launch(*device, table, pipeline(kernel, variant), arguments, stand_ins); };
     Script* const script = device->backend->script();
-    if (!script && !device->timings.is_on && !device->backend->info().has_labels) return run();
+    const int64_t dispatches = device->backend->stats().dispatches;
+    auto whole_or_lost = [&](Status status) {
+      if (status.code() != Code::out_of_memory || device->backend->stats().dispatches == dispatches) return status;
+      return device->backend->lose_work(status);
+    };
+    if (!script && !device->timings.is_on && !device->backend->info().has_labels) return whole_or_lost(run());
 
     auto run_marked = [&] {
       AOTC_TRY(device->timings.issue({kernels[kernel].name, false}));
       const Status status = run(), ended = device->timings.issue({kernels[kernel].name, true});
       return status.ok() ? ended : status;
     };
-    if (!script) return run_marked();
+    if (!script) return whole_or_lost(run_marked());
     for (const Varying& each : varying)
       if (each.param) AOTC_TRY(check_varying(table, each));
     const size_t first = script->steps().size();
@@ -139,7 +144,7 @@ Status Module::prepare() const {
 
 Status Module::compile() const {
   if (!state_) return empty_handle("bundle");
-  Lock lock(state_->device->mutex);
+  AOTC_LOCK(*state_->device);
   for (size_t k = 0; k < state_->kernels.size(); ++k) {
     const tables::Kernel& kernel = state_->kernels[k];
     for (size_t v = 0; v < kernel.variants.size(); ++v) {

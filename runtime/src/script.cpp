@@ -19,7 +19,12 @@ void Script::add(const Command& command) {
     if (place != memories_.end() && *place == use.memory) return;
     memories_.insert(place, use.memory);
     ++use.memory->holders;
+    if (auto wrapper = use.memory->wrapper.lock()) keep(std::move(wrapper));
   });
+}
+
+bool Script::uses(const Memory& memory) const {
+  return std::binary_search(memories_.begin(), memories_.end(), &memory, std::less<>());
 }
 
 void Script::append(const Script& other) {

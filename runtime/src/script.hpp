@@ -3,7 +3,6 @@
 
 #include <atomic>
 #include <mutex>
-#include <thread>
 
 #include "backend.hpp"
 
@@ -40,10 +39,11 @@ class Script {
   // Brings the parameter blocks up to date with their params.
   void refresh();
 
+  bool uses(const Memory& memory) const;
   const std::vector<Step>& steps() const { return steps_; }
   const std::vector<Memory*>& memories() const { return memories_; }
 
-  const std::thread::id thread = std::this_thread::get_id();
+  const uint64_t thread = thread_number();
 
  private:
   // Bytes of a param that go into a step's parameter block.

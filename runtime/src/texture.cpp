@@ -93,7 +93,7 @@ Status detail::check_texture_shape(const Device& device, Dims shape, Format form
 Result<AnyTexture> Device::allocate_texture(Dims shape, Format format) const {
   if (!state_) return empty_handle("device");
   AOTC_TRY(check_texture_shape(*this, shape, format));
-  Lock lock(state_->mutex);
+  AOTC_LOCK(*state_);
   AOTC_ASSIGN(memory, state_->backend->create_image(int(shape.size()), box_of({}, shape), format));
   const AnyTexture texture(std::make_shared<Storage>(state_, memory, 0), shape, format);
   if (!state_->backend->script()) return texture;
@@ -108,7 +108,7 @@ Status AnyTexture::copy_from(const View& source, Dims offset) const {
   AOTC_ASSIGN(region, region_of(*this, source, offset));
   const Layout& layout = source.layout();
   if (layout.count() == 0) return {};
-  Lock lock(storage_->device->mutex);
+  AOTC_LOCK(*storage_->device);
   if (is_copyable(source, format_))
     return storage_->device->backend->copy_to_image(*source.storage()->memory, extent_of(layout), *storage_->memory,
                                                     box_of(offset, region));
@@ -122,7 +122,7 @@ Status AnyTexture::copy_to(const View& target, Dims offset) const {
   AOTC_TRY(check_writable(*target.storage()));
   const Layout& layout = target.layout();
   if (layout.count() == 0) return {};
-  Lock lock(storage_->device->mutex);
+  AOTC_LOCK(*storage_->device);
   if (is_copyable(target, format_))
     return storage_->device->backend->copy_from_image(*target.storage()->memory, extent_of(layout), *storage_->memory,
                                                       box_of(offset, region));

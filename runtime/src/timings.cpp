@@ -57,7 +57,7 @@ Result<std::vector<Timing>> Timings::take() {
 
 Status Device::set_timing(bool is_on) const {
   if (!state_) return empty_handle("device");
-  Lock lock(state_->mutex);
+  AOTC_LOCK(*state_);
   if (is_on && !state_->backend->info().has_timestamps)
     return fail(Code::unsupported, {"the queue of ", name(), " has no timestamps"});
   state_->timings.is_on = is_on;
@@ -66,7 +66,7 @@ Status Device::set_timing(bool is_on) const {
 
 Result<std::vector<Timing>> Device::timings() const {
   if (!state_) return empty_handle("device");
-  Lock lock(state_->mutex);
+  AOTC_LOCK(*state_);
   return state_->timings.take();
 }
 

@@ -61,7 +61,7 @@ Status View::fill(const void* element) const {
   if (!storage_) return empty_handle("tensor");
   AOTC_TRY(check_writable(*storage_));
   if (layout_.count() == 0) return {};
-  Lock lock(storage_->device->mutex);
+  AOTC_LOCK(*storage_->device);
   if (const Extent bytes = extent_of(layout_); layout_.is_contiguous() && (bytes.begin | bytes.end) % 4 == 0)
     if (const auto pattern = word_pattern(element, layout_.dtype->size))
       return storage_->device->backend->fill(*storage_->memory, bytes, *pattern);
@@ -75,7 +75,7 @@ Status View::copy_from(const View& source) const {
   if (self_overlap(layout_) != Overlap::no)
     return fail(Code::overlap,
                 {"copy: the target ", detail::describe(layout_), " overlaps itself, so the result is not defined"});
-  Lock lock(storage_->device->mutex);
+  AOTC_LOCK(*storage_->device);
   if (shares_memory(source.storage(), storage())) {
     const Layout from = absolute_layout(source), to = absolute_layout(*this);
     if (same_elements(from, to)) return {};
@@ -92,7 +92,7 @@ Status View::write(const void* host, size_t size) const {
   if (!storage_) return empty_handle("tensor");
   AOTC_TRY(check_host_size(layout_, size));
   if (size == 0) return {};
-  Lock lock(storage_->device->mutex);
+  AOTC_LOCK(*storage_->device);
   Memory& memory = *storage_->memory;
   Backend& backend = *storage_->device->backend;
   const HostRuns runs(layout_);
@@ -110,7 +110,7 @@ Status View::read(void* host, size_t size) const {
   if (!storage_) return empty_handle("tensor");
   AOTC_TRY(check_host_size(layout_, size));
   if (size == 0) return {};
-  Lock lock(storage_->device->mutex);
+  AOTC_LOCK(*storage_->device);
   Memory& memory = *storage_->memory;
   AOTC_TRY(storage_->device->check_not_recording("read a tensor"));
   const HostRuns runs(layout_);

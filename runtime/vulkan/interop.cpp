@@ -19,7 +19,7 @@ Status check_adopted(const Device& device) {
 template <class SetUp>
 Result<std::shared_ptr<Storage>> storage_for(const Device& device, VkObjectType type, uint64_t handle, int64_t size,
                                              SetUp set_up) {
-  Lock lock(device.state()->mutex);
+  AOTC_LOCK(*device.state());
   VulkanBackend& backend = backend_of(*device.state());
   for (auto each = backend.wrapped.begin(); each != backend.wrapped.end();)
     each = each->second.expired() ? backend.wrapped.erase(each) : std::next(each);
@@ -28,7 +28,7 @@ Result<std::shared_ptr<Storage>> storage_for(const Device& device, VkObjectType 
   auto memory = backend.app_memory();
   AOTC_TRY(set_up(*memory));
   auto storage = std::make_shared<Storage>(device.state(), memory.release(), size);
-  known = storage;
+  storage->memory->wrapper = known = storage;
   return storage;
 }
 
@@ -41,7 +41,7 @@ Status change_owner(const AnyTexture& image, VkImageLayout layout, bool to_app) 
     return fail(Code::invalid_argument, {call, ": the texture is not one of the app's images"});
   if (to_app && (layout == VK_IMAGE_LAYOUT_UNDEFINED || layout == VK_IMAGE_LAYOUT_PREINITIALIZED))
     return fail(Code::invalid_argument, {call, ": an image cannot be left in an undefined or preinitialised layout"});
-  Lock lock(device.mutex);
+  AOTC_LOCK(device);
   if (device.backend->script())
     return fail(Code::invalid_argument, {call, ": a graph cannot hold this; call it around the graph's run()"});
   if (to_app && memory.is_with_app) return fail(Code::invalid_argument, {call, ": the image was not acquired"});
@@ -122,7 +122,7 @@ Status release(const AnyTexture& image, VkImageLayout layout_after) { return cha
 Result<Recording> record(const Device& device, VkCommandBuffer commands, Stages stages) {
   AOTC_TRY(check_adopted(device));
   if (!commands) return empty_handle("command buffer");
-  Lock lock(device.state()->mutex);
+  AOTC_LOCK(*device.state());
   if (device.state()->backend->is_recording())
     return Status(Code::invalid_argument, "record: this thread is already recording; end that first");
   AOTC_ASSIGN(state, backend_of(*device.state()).record(commands, stages));
@@ -140,14 +140,15 @@ Recording& Recording::operator=(Recording&& other) noexcept {
 void Recording::drop() {
   const auto device = std::move(device_);
   if (!device) return;
-  Lock lock(device->mutex);
-  backend_of(*device).drop(*std::exchange(state_, nullptr));
+  const Lock lock(*device);
+  if (!device->backend->is_inherited()) backend_of(*device).drop(*state_);
+  state_ = nullptr;
 }
 
 Status Recording::end() {
   if (!device_) return empty_handle("recording");
-  Lock lock(device_->mutex);
-  if (state_->thread == std::thread::id()) return {Code::invalid_argument, "end: the recording has already ended"};
+  AOTC_LOCK(*device_);
+  if (!state_->thread) return {Code::invalid_argument, "end: the recording has already ended"};
   return backend_of(*device_).end(*state_);
 }
 
@@ -155,8 +156,8 @@ Status Recording::finish() {
   const auto device = device_;
   if (!device) return {};
   drop();
-  Lock lock(device->mutex);
-  return device->faults.take();
+  AOTC_LOCK(*device);
+  return device->take_faults();
 }
 
 }  // namespace aotc::vulkan

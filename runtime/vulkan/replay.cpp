@@ -47,7 +47,7 @@ Status VulkanReplay::run(const Script& script, Encoder& encoder) {
   const Step* steps = script.steps().data();
   auto is_changed = [](const Step& step) { return step.changes != 0; };
   Status status;
-  bool has_executed = false;
+  bool has_executed = false, has_encoded = false;
   for (Section& section : sections_) {
     if (section.commands && steps[section.begin].varies &&
         std::any_of(steps + section.begin, steps + section.end, is_changed))
@@ -56,9 +56,12 @@ Status VulkanReplay::run(const Script& script, Encoder& encoder) {
       status = encoder.execute(section.commands, section.content);
       has_executed |= status.ok();
     }
-    for (size_t step = section.begin; !section.commands && status.ok() && step < section.end; ++step)
+    for (size_t step = section.begin; !section.commands && status.ok() && step < section.end; ++step) {
       status = encoder.encode(steps[step].command);
+      has_encoded |= status.ok() && !std::holds_alternative<Mark>(steps[step].command);
+    }
   }
+  if (!status.ok() && (has_executed || has_encoded)) status = backend_.lose_work(status);
   if (!has_executed) return status;
   encoder.use(*this);
   for (Resource* resource : loan_.held()) encoder.use(*resource);

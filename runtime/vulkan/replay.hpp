@@ -9,7 +9,8 @@ namespace aotc::vulkan {
 
 class VulkanReplay final : public Replay {
  public:
-  VulkanReplay(const Context& context, Backend& backend) : context_(context), vk(context.vk), loan_(backend, false) {}
+  VulkanReplay(const Context& context, Backend& backend)
+      : context_(context), vk(context.vk), backend_(backend), loan_(backend, false) {}
   ~VulkanReplay() override;
 
   Status bake(const Script& script, Encoding& shared);
@@ -26,6 +27,7 @@ class VulkanReplay final : public Replay {
 
   const Context& context_;
   const Api& vk;
+  Backend& backend_;
   Loan loan_;
   VkCommandPool pool_ = VK_NULL_HANDLE;
   std::vector<Section> sections_;

@@ -77,7 +77,7 @@ Result<bool> VulkanBackend::wait(uint64_t batch, uint64_t timeout_ns, std::recur
 
 AppRecording* VulkanBackend::open_recording() const {
   for (const auto& recording : recordings_)
-    if (recording->thread == std::this_thread::get_id()) return recording.get();
+    if (recording->thread == thread_number()) return recording.get();
   return nullptr;
 }
 
@@ -112,7 +112,7 @@ Result<AppRecording*> VulkanBackend::record(VkCommandBuffer commands, Stages sta
                                 ? **spare
                                 : *recordings_.emplace_back(std::make_unique<AppRecording>(*this, encoding_, stats_));
   recording.is_taken = true;
-  recording.thread = std::this_thread::get_id();
+  recording.thread = thread_number();
   recording.stages = stages;
   recording.loan.start(++encoding_.clock);
   memory_barrier(context_.vk, commands, earlier_in(stages.before), kLaterWork);
@@ -122,14 +122,14 @@ Result<AppRecording*> VulkanBackend::record(VkCommandBuffer commands, Stages sta
 
 // What was issued before the recording must reach the queue ahead of the app's submission.
 Status VulkanBackend::end(AppRecording& recording) {
-  recording.thread = {};
+  recording.thread = 0;
   memory_barrier(context_.vk, recording.encoder.commands(), kEarlierWork, later_in(recording.stages.after));
   memory_barrier(context_.vk, recording.encoder.commands(), kEarlierWork, kHost);
   return queue_.submit().status();
 }
 
 void VulkanBackend::drop(AppRecording& recording) {
-  recording.thread = {};
+  recording.thread = 0;
   recording.loan.end();
   recording.is_taken = false;
   if (!retired_.empty() && queue_.finished(retired_.oldest_batch())) destroy_finished();

@@ -2,8 +2,6 @@
 // done with it.
 #pragma once
 
-#include <thread>
-
 #include "aotc/vulkan.hpp"
 #include "encoder.hpp"
 #include "pipeline.hpp"
@@ -20,7 +18,7 @@ struct AppRecording {
   Loan loan;
   Encoder encoder;
   Stages stages;
-  std::thread::id thread;  // while it is open
+  uint64_t thread = 0;  // while it is open
   bool is_taken = false;
 };
 

@@ -89,6 +89,23 @@ VULKAN_CASE(app_buffers) {
   CHECK(refused(vulkan::tensor<float, 1>(*open_device(), whole, {1}).status(), Code::invalid_argument, "adopt"));
 }
 
+VULKAN_CASE(a_graph_and_later_views_see_one_buffer) {
+  App app;
+  const vulkan::AppBuffer whole = {app.renderer.mapped_buffer(12, kAnyUse).handle, 12, kAnyUse};
+  const auto graph = MUST(app.dev.record());
+  CHECK(vulkan::tensor<float, 1>(app.dev, whole, {3})->fill(5));
+  CHECK(graph.end());
+  const auto later = MUST(vulkan::tensor<float, 2>(app.dev, whole, {1, 3})),
+             sum = MUST(app.dev.zeros<float, 2>({1, 3}));
+  CHECK(app.k.add(sum, 0, sum));
+  const auto out = MUST(app.dev.empty<float, 2>({1, 3}));
+  const int64_t barriers = app.dev.stats().barriers;
+  CHECK(graph.run());
+  CHECK(app.k.add(later, 1, out));
+  CHECK(app.dev.stats().barriers == barriers + 1);
+  CHECK(*out.to_vector() == Floats{6, 6, 6});
+}
+
 VULKAN_CASE(closing_finishes_the_work_under_the_apps_queue_lock) {
   Renderer renderer([](VkDeviceCreateInfo&) {});
   const auto buffer = renderer.mapped_buffer(4, kAnyUse);

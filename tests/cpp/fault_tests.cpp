@@ -15,29 +15,31 @@ template <class T> aotc::Status into(T& target, aotc::Result<T> result) {
   return result.status();
 }
 
-// Each step can be repeated. False when one failed twice, as all do once work has been lost.
+// A step that failed can be repeated. False when one failed twice, as all do once work has been lost.
 bool run_steps(Code expected) {
   aotc::DeviceOptions options;
   options.staging = true;
+  options.limits.groups_per_axis = 1;
   options.pipeline_cache = "pipelines.bin";
   aotc::Device dev;
   first::Kernels k;
-  aotc::Tensor<float, 2> x, y;
+  aotc::Tensor<float, 2> x, y, split;
   aotc::Tensor<float, 4> one, other;
   aotc::Tensor<uint32_t, 0> count;
   aotc::RWTexture<2> source, target;
   aotc::Graph graph;
   aotc::Param<float> amount;
-  Floats result;
+  Floats result, split_result;
   std::vector<uint8_t> texels;
   const uint8_t pixel[] = {1, 2, 3, 4};
   auto record = [&] {
     graph = {};
     auto recording = dev.record();
     aotc::Status status = recording.status();
-    for (int i = 0; i < 3 && status.ok(); ++i) status = k.add(x, amount, y);
+    for (int i = 0; i < 3 && status.ok(); ++i) status = k.add(x, amount, x);
+    if (status.ok()) status = y.copy_from(x);
     if (status.ok()) status = k.counted(count, *y.select(0, 0));
-    if (status.ok()) status = recording->end();
+    if (status.ok() && !recording->end().ok()) status = recording->end();
     graph = *recording;
     if (!status.ok()) graph = {};
     return status;
@@ -56,6 +58,9 @@ bool run_steps(Code expected) {
       [&] { return k.four(one, one, one, other); },
       [&] { return dev.set_timing(false); },
       [&] { return k.copy(source, target); },
+      [&] { return into(split, dev.zeros<float, 2>({1, 20})); },
+      [&] { return k.add(split, 1, split); },
+      [&] { return into(split_result, split.to_vector()); },
       record,
       [&] { return amount.set(10), graph.run(); },
       [&] { return into(texels, target.to_vector<uint8_t>()); },
@@ -73,7 +78,8 @@ bool run_steps(Code expected) {
       return false;
     }
   }
-  CHECK(result == Floats{11, 12, 12} && texels == std::vector<uint8_t>(pixel, pixel + 4));
+  CHECK(result == Floats{31, 32, 32} && texels == std::vector<uint8_t>(pixel, pixel + 4));
+  CHECK(split_result == Floats(20, 1));
   return true;
 }
 

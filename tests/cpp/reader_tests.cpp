@@ -11,7 +11,8 @@ VULKAN_CASE(fuzz_pipeline_cache) {
   static std::string_view given;
   aotc::Stats stats;
   aotc::vulkan::Context context(stats);
-  context.vk.vkCreatePipelineCache = [](VkDevice, const VkPipelineCacheCreateInfo* create, auto, VkPipelineCache* made) {
+  context.vk.vkCreatePipelineCache = [](VkDevice, const VkPipelineCacheCreateInfo* create, auto,
+                                        VkPipelineCache* made) {
     const std::string_view data(static_cast<const char*>(create->pInitialData), create->initialDataSize);
     CHECK(data.empty() || data == kData);
     given = data.empty() ? "" : kData;

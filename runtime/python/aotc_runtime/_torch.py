@@ -46,7 +46,7 @@ class TorchKernel:
         argument = self._routes.arguments.get(route)
         try:
             if tensor.is_cpu or not argument or argument.kind == "value":
-                if self._device.is_recording and (not argument or argument.kind == "value"):
+                if not tensor.is_cpu and self._device.is_recording:
                     raise Error("a graph would keep the value that the tensor has now; use dev.param() or a number")
                 return tensor.detach().cpu().numpy()
             return borrow(self._device, tensor.detach())
