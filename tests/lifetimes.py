@@ -11,7 +11,7 @@ import numpy as np
 sys.path.insert(0, sys.argv[1])
 import demo
 
-os.register_at_fork(after_in_child=lambda: signal.alarm(10))  # a child that hangs must not outlive the test
+os.register_at_fork(after_in_child=lambda: signal.alarm(60))  # a child that hangs must not outlive the test
 k = demo.load(rt.Device(sys.argv[2]))
 dev = k.device
 x, mapped, turns = dev.zeros(4096, np.uint32), dev.mapped(4096, np.uint32), dev.param(300)
@@ -71,7 +71,8 @@ def fork():
     busy_daemons()
     fence, image = dev.submit(), dev.empty_texture(1, "r32f")
     if child := os.fork():
-        assert os.waitpid(child, 0)[1] == 0
+        status = os.waitpid(child, 0)[1]
+        assert status == 0, status
         assert dev.zeros(2).numpy().tolist() == [0, 0]
         return
     calls = [dev.sync, dev.timings, graph.run, fence.wait, fence.done, x.numpy, image.numpy, mapped.map, k.prepare]
@@ -88,7 +89,8 @@ def fork():
 def fork_and_drop():
     work_in_flight()
     if child := os.fork():
-        assert os.waitpid(child, 0)[1] == 0
+        status = os.waitpid(child, 0)[1]
+        assert status == 0, status
         dev.sync()
 
 

@@ -7,6 +7,7 @@ from concurrent.futures import ThreadPoolExecutor
 import aotc_runtime as rt
 import numpy as np
 import pytest
+from dlpack_peer import CPU, Producer
 from numpy.testing import assert_array_equal
 from support import refused, run
 
@@ -117,6 +118,19 @@ def test_impossible_allocations_are_errors(k):
     with refused("negative"):
         k.device.empty(-1)
     assert k.device.zeros(2).numpy().tolist() == [0, 0]
+
+
+def test_impossible_dlpack_tensors_are_errors(demo):
+    host = np.float32([7])
+    for address, shape, strides, offset in [
+        (host.ctypes.data, (2,), (1 << 62,), 0),  # 0 bytes, once it has wrapped round
+        (host.ctypes.data, (1 << 32, 1 << 32), (1 << 30, -1), 0),
+        (host.ctypes.data, (1,), None, (1 << 64) - 4),
+        (0, (1,), None, 0),
+    ]:
+        with refused():
+            demo.dev.from_dlpack(Producer((CPU, 0), address, shape, strides, offset))
+    assert demo.dev.from_dlpack(Producer((CPU, 0), host.ctypes.data, (1,), (1 << 62,))).numpy() == 7
 
 
 def test_unknown_devices_are_errors():

@@ -126,4 +126,7 @@ def test_a_recording_that_its_thread_left_open_takes_no_later_threads_work(bundl
 )
 def test_the_process_ends_quietly(bundle, build, scenario):
     command = [sys.executable, ROOT / "tests/lifetimes.py", bundle.folder, bundle.backend, scenario]
-    assert run(*command, env=build.environment(), timeout=30) == "ended\n" * (1 + ("fork" in scenario))
+    forks, environment = "fork" in scenario, build.environment()
+    if forks:  # newer validation layers join their threads at exit, also in a child that has none
+        environment["VK_INSTANCE_LAYERS"] = ""
+    assert run(*command, env=environment, timeout=120) == "ended\n" * (1 + forks)

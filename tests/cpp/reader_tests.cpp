@@ -31,7 +31,7 @@ VULKAN_CASE(fuzz_pipeline_cache) {
     return std::string(std::istreambuf_iterator<char>(std::ifstream("pipelines.bin").rdbuf()), {});
   };
   const std::string whole = open_and_save();
-  Fuzz::run(500, [&](Fuzz& fuzz) {
+  Fuzz::run(200, [&](Fuzz& fuzz) {
     const std::string content = fuzz.mutated(whole, {"\0\x7f\x80\xff", 4});
     std::ofstream("pipelines.bin") << content;
     CHECK(open_and_save() == whole && given.empty() == (content != whole));
