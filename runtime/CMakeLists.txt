@@ -66,7 +66,7 @@ if(AOTC_WITH_VULKAN)
   target_sources(aotc_runtime PRIVATE
     vulkan/allocator.cpp vulkan/api.cpp vulkan/context.cpp vulkan/encoder.cpp vulkan/features.cpp vulkan/interop.cpp
     vulkan/memory.cpp vulkan/pipeline.cpp vulkan/pipeline_cache.cpp vulkan/queue.cpp vulkan/replay.cpp
-    vulkan/stopwatches.cpp vulkan/vulkan_backend.cpp)
+    vulkan/stopwatches.cpp vulkan/unpushed.cpp vulkan/vulkan_backend.cpp)
   aotc_use_headers("${AOTC_VULKAN_INCLUDE}" vulkan/*.h vk_video/*.h)
   target_compile_definitions(aotc_runtime PUBLIC AOTC_WITH_VULKAN)
 endif()
@@ -83,6 +83,7 @@ set_target_properties(aotc_runtime PROPERTIES
   UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 14)
 if(NOT MSVC)
   target_compile_options(aotc_runtime PRIVATE
+    $<$<CONFIG:Release>:-O2>  # a sixth smaller than -O3
     -fno-exceptions -fno-rtti -ffunction-sections -fdata-sections -Wall -Wextra -Wshadow -Wconversion
     $<$<BOOL:${AOTC_WARNINGS_AS_ERRORS}>:-Werror>)
   if(AOTC_DROP_UNUSED)

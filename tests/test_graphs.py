@@ -26,6 +26,8 @@ void paint(uint2 at : SV_DispatchThreadID, RWTexture2D<float> image, float amoun
 float saxpy(float a, float x, float y) { return a * x + y; }
 [shader("compute")] [numthreads(1, 1, 1)]
 void existing(uniform float gain, uniform float3 v, RWStructuredBuffer<float> out) { out[0] += gain * v.y; }
+[shader("compute")] [numthreads(1, 1, 1)]
+void ignore(uniform float unused, RWStructuredBuffer<float> out) { out[0] = 5; }
 """
 KERNELS = """
 add: {grid: x}
@@ -36,6 +38,7 @@ wide: {grid: 1}
 paint: {grid: image, args: {image: {format: r32f}}}
 saxpy: {map: [x, y]}
 existing: {groups: 1}
+ignore: {groups: 1}
 """
 
 
@@ -126,6 +129,25 @@ def test_params_in_a_uniform_buffer_and_in_an_entry_points_own_layout(k, dev):
         graph.run()
     assert total.numpy() == 12 * (300 + sum(range(300)))
     assert out.numpy() == sum(range(1, 300, 2))
+
+
+def test_more_parameters_than_one_update_holds(k, dev):
+    x, amount = dev.zeros(1), dev.param(0)
+    with dev.record() as graph:
+        for _ in range(2100):
+            k.add(x, amount)
+    for value in (1, 100):
+        amount.set(value)
+        graph.run()
+    assert x.numpy() == 2100 * 101
+
+
+def test_a_param_that_the_kernel_never_reads(k, dev):
+    out = dev.zeros(1)
+    with dev.record() as graph:
+        k.ignore(dev.param(1), out)
+    graph.run()
+    assert out.numpy() == 5
 
 
 def test_a_param_cannot_set_a_size(k, dev):

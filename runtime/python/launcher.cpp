@@ -1,44 +1,14 @@
 // Launches one kernel from Python arguments. Device tensors and plain numbers stay in C++;
 // anything else goes through aotc_runtime._values and aotc_runtime._host_arrays.
-#include <cmath>
 #include <cstring>
 
+#include "plain_values.hpp"
 #include "tables.hpp"
 
 namespace aotc::python {
 namespace {
 
 using tables::Kind;
-
-template <class T> bool put(char*& out, T value) {
-  std::memcpy(out, &value, sizeof value);
-  out += sizeof value;
-  return true;
-}
-
-// Writes Python floats and ints that are plainly right, also in lists and tuples. False for all else.
-bool put_plain(PyObject* value, Scalar scalar, Dims dims, char*& out) {
-  if (!dims.empty()) {
-    if (!(PyTuple_CheckExact(value) || PyList_CheckExact(value)) || PySequence_Fast_GET_SIZE(value) != dims[0])
-      return false;
-    for (int64_t i = 0; i < dims[0]; ++i)
-      if (!put_plain(PySequence_Fast_GET_ITEM(value, i), scalar, {dims.begin() + 1, dims.size() - 1}, out))
-        return false;
-    return true;
-  }
-  if (PyFloat_Check(value)) {
-    const double number = PyFloat_AS_DOUBLE(value);
-    return scalar == Scalar::float32 && std::fabs(number) < 3e38 && put(out, float(number));
-  }
-  if (PyBool_Check(value)) return scalar == Scalar::bool_ && put(out, value == Py_True);
-  if (!PyLong_CheckExact(value)) return false;
-  int overflow = 0;
-  const long long number = PyLong_AsLongLongAndOverflow(value, &overflow);
-  if (overflow) return false;
-  if (scalar == Scalar::int32) return number == int32_t(number) && put(out, int32_t(number));
-  if (scalar == Scalar::uint32) return number == uint32_t(number) && put(out, uint32_t(number));
-  return scalar == Scalar::float32 && put(out, float(number));
-}
 
 constexpr const char* kWhatHasGradients =
     "only floats that are not no_diff or stored as integers, structs that are IDifferentiable, and DiffTensors have "
@@ -225,7 +195,7 @@ class Launcher {
       const std::string what = std::string(name()) + ": argument '" + argument.name + "'";
       if (const nb::handle given = call.objects[i]; nb::isinstance(given, helper("_graphs", "Param"))) {
         call.kept.push_back(given.attr("_cell")(to_numpy(*argument.dtype), to_tuple(argument.inner), what));
-        const AnyParam* param = varying.emplace_back(Varying{i, nb::inst_ptr<AnyParam>(call.kept.back())}).param;
+        const AnyParam* param = varying.emplace_back(Varying{i, &nb::inst_ptr<Cell>(call.kept.back())->param}).param;
         param->get(start);
         end = start + param->size();
         continue;

@@ -36,7 +36,6 @@ Status Backend::issue(const Command& command) {
   Script* const recording = script();
   if (has_app_memory_) AOTC_TRY(check_app_memory(command, !recording));
   if (!recording) return run(command);
-  if (const auto* dispatch = std::get_if<Dispatch>(&command)) AOTC_TRY(compile(*dispatch->pipeline, dispatch->form));
   recording->add(command);
   return {};
 }

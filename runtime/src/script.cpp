@@ -49,9 +49,9 @@ void Script::vary(size_t first, const Pipeline* pipeline, size_t argument, const
   std::vector<Patch>& patches = patches_of(param.state());
   for (size_t index = first; index < steps_.size(); ++index) {
     Step& step = steps_[index];
-    step.varies = true;
     const auto* dispatch = std::get_if<Dispatch>(&step.command);
     if (!dispatch || dispatch->pipeline != pipeline) continue;
+    step.varies = true;
     if (const uint32_t offset = pipeline->program->offsets[argument]; offset != tables::kScattered)
       patches.push_back({index, 0, offset, uint32_t(param.size())});
     for (const tables::Move& move : pipeline->program->moves)

@@ -19,7 +19,7 @@ struct Step {
   Command command;  // a dispatch points into the two below
   std::vector<Use> uses;
   std::vector<char> parameters;
-  bool varies = false;   // part of a launch that takes a param
+  bool varies = false;   // a dispatch that takes a param
   uint64_t changes = 0;  // to the parameters since they were recorded
 };
 

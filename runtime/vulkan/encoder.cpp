@@ -6,8 +6,6 @@
 namespace aotc::vulkan {
 namespace {
 
-constexpr int kMostUniformBuffers = 8;  // with dynamic offsets, on any device; the compiler holds kernels to it
-
 VkDeviceSize start_of(const Use& buffer) { return VkDeviceSize(own(*buffer.memory).offset + buffer.bytes.begin); }
 
 VkBufferImageCopy image_region(const Use& buffer, const Box& box) {
@@ -123,20 +121,24 @@ Status Encoder::transfer(const Transfer& transfer) {
   return {};
 }
 
-Status Encoder::dispatch(const Dispatch& dispatch) {
-  auto& pipeline = static_cast<VulkanPipeline&>(*dispatch.pipeline);
+Status Encoder::dispatch(const Dispatch& dispatch, ParameterRing::Place stored) {
+  auto* chosen = static_cast<VulkanPipeline*>(dispatch.pipeline);
+  if (stored.chunk) {
+    AOTC_ASSIGN(twin, chosen->unpushed());
+    chosen = twin;
+  }
+  VulkanPipeline& pipeline = *chosen;
   const tables::Program& program = *pipeline.program;
   AOTC_ASSIGN(form, pipeline.form(dispatch.form));
   // Storing can end the open batch, so it comes first.
-  ParameterRing::Place stored;
-  uint32_t offsets[kMostUniformBuffers];
-  if (pipeline.uniform_buffers) {
+  if (pipeline.uniform_buffers && !stored.chunk) {
     AOTC_ASSIGN(place, shared_.parameters.store(dispatch.parameters, program.parameter_size));
     stored = place;
-    std::fill(std::begin(offsets), std::end(offsets), stored.offset);
   }
+  uint32_t offsets[kMostUniformBuffers];
+  std::fill_n(offsets, pipeline.uniform_buffers, stored.offset);
   AOTC_TRY(begin(dispatch.uses, dispatch.indirect));
-  use(pipeline);
+  use(*dispatch.pipeline);
   if (stored.chunk) use(*stored.chunk);
   if (bound_pipeline_ != form) {
     vk.vkCmdBindPipeline(commands_, VK_PIPELINE_BIND_POINT_COMPUTE, form);
@@ -190,9 +192,15 @@ Status Encoder::mark(const Mark& mark) {
   return {};
 }
 
-Status Encoder::execute(VkCommandBuffer secondary, const Stats& content) {
+Status Encoder::execute(VkCommandBuffer secondary, const Stats& content, const VulkanMemory* buffer,
+                        Span<char> parameters) {
   AOTC_TRY(reserve(std::max<int64_t>(content.dispatches, 1)));
-  if (has_work_since_barrier_) barrier();
+  // The buffer's last readers are behind the barrier that ends the last run.
+  constexpr size_t kMostUpdated = 65536;
+  for (size_t at = 0; at < parameters.size(); at += kMostUpdated)
+    vk.vkCmdUpdateBuffer(commands_, buffer->buffer, VkDeviceSize(buffer->offset) + at,
+                         std::min(kMostUpdated, parameters.size() - at), &parameters[at]);
+  if (buffer || has_work_since_barrier_) barrier({kLaterWork.stages, kLaterWork.access | VK_ACCESS_UNIFORM_READ_BIT});
   vk.vkCmdExecuteCommands(commands_, 1, &secondary);
   start(commands_);
   stats_.dispatches += content.dispatches;

@@ -27,10 +27,13 @@ class Encoder {
   VkCommandBuffer commands() const { return commands_; }
 
   Status encode(const Command& command);
+  // Given a place, the kernel reads all its parameters there, whenever it runs.
+  Status dispatch(const Dispatch& dispatch, ParameterRing::Place stored = {});
   Status clear(Memory& new_image);
   Status change_layout(Memory& image, VkImageLayout from, VkImageLayout to, Scope earlier, Scope later);
   // Runs a secondary command buffer, which has this much in it and ends with a barrier.
-  Status execute(VkCommandBuffer secondary, const Stats& content);
+  // Any parameters that it reads from a buffer are put there first.
+  Status execute(VkCommandBuffer secondary, const Stats& content, const VulkanMemory* buffer, Span<char> parameters);
   // Keeps a resource until the commands so far have run.
   void use(Resource& resource) {
     if (loan_)
@@ -44,7 +47,6 @@ class Encoder {
   Status reserve(int64_t count = 1);
   Status begin(Span<Use> uses, const Use& indirect = {});
   Status transfer(const Transfer& transfer);
-  Status dispatch(const Dispatch& dispatch);
   Status mark(const Mark& mark);
   template <class Copy> void in_layout(Memory& image, VkImageLayout before, VkImageLayout layout, Copy copy);
 

@@ -45,6 +45,7 @@ VulkanPipeline::~VulkanPipeline() {
 }
 
 Status VulkanPipeline::create(Samplers& samplers) {
+  samplers_ = &samplers;
   std::vector<VkDescriptorSetLayoutBinding> bindings;
   for (const tables::Binding& binding : program->bindings) {
     bindings.push_back(
@@ -98,6 +99,21 @@ Result<VkPipeline> VulkanPipeline::form(Form which) {
   }
   ++context_.stats.compilations;
   return pipeline;
+}
+
+bool VulkanPipeline::can_unpush() const {
+  return !program->pushed_size || (uniform_buffers < kMostUniformBuffers &&
+                                   program->bindings.size() < context_.properties.limits.maxPerStageResources);
+}
+
+Result<VulkanPipeline*> VulkanPipeline::unpushed() {
+  if (!program->pushed_size) return this;
+  if (unpushed_) return unpushed_.get();
+  unpushed_program_ = std::make_unique<Unpushed>(*program);
+  auto twin = std::make_unique<VulkanPipeline>(context_, unpushed_program_->program);
+  AOTC_TRY(twin->create(*samplers_));
+  unpushed_ = std::move(twin);
+  return unpushed_.get();
 }
 
 // Doubles the ring, placing the new sets next in line.

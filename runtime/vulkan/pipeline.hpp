@@ -6,8 +6,12 @@
 #include "loan.hpp"
 #include "memory.hpp"
 #include "queue.hpp"
+#include "unpushed.hpp"
 
 namespace aotc::vulkan {
+
+inline constexpr uint32_t kMostUniformBuffers =
+    8;  // with dynamic offsets, on any device; the compiler holds kernels to it
 
 // Created on first use and shared by all pipelines.
 class Samplers {
@@ -36,6 +40,9 @@ class VulkanPipeline final : public Pipeline {
   // A set that describes these uses and stays untouched until the loan, or else the open batch, is over.
   // `parameters` is the buffer for the part of the parameter block that is not pushed.
   Result<VkDescriptorSet> set_for(const Use* uses, VulkanMemory* parameters, Queue& queue, Loan* loan);
+  // The same kernel with no push constants, made on first use. It lives as long as this one.
+  bool can_unpush() const;
+  Result<VulkanPipeline*> unpushed();
 
   uint32_t uniform_buffers = 0;
   VkPipelineLayout layout = VK_NULL_HANDLE;
@@ -63,6 +70,9 @@ class VulkanPipeline final : public Pipeline {
 
   const Context& context_;
   const Api& vk;
+  Samplers* samplers_ = nullptr;
+  std::unique_ptr<Unpushed> unpushed_program_;
+  std::unique_ptr<VulkanPipeline> unpushed_;
   VkPipeline forms_[3] = {};
   VkDescriptorSetLayout set_layout_ = VK_NULL_HANDLE;
   std::vector<VkDescriptorPool> pools_;

@@ -65,8 +65,7 @@ Result<Replay*> VulkanBackend::bake(const Script& script) {
 }
 
 Result<bool> VulkanBackend::replay(Replay& replay, const Script& script) {
-  AOTC_TRY(static_cast<VulkanReplay&>(replay).run(script, encoder()));
-  return true;
+  return static_cast<VulkanReplay&>(replay).run(script, encoder());
 }
 
 Result<bool> VulkanBackend::wait(uint64_t batch, uint64_t timeout_ns, std::recursive_mutex* lock) {

@@ -17,6 +17,7 @@ class Param:
     def __init__(self, value: Any) -> None:
         self._lock = threading.Lock()
         self._cells: dict[tuple[np.dtype[Any], tuple[int, ...]], tuple[_core.Cell, str]] = {}
+        self._only_cell: _core.Cell | None = None
         self.set(value)
 
     @property
@@ -25,6 +26,10 @@ class Param:
 
     def set(self, value: Any) -> None:
         """Runs that were already issued keep the old value. One that does not fit every use changes nothing."""
+        with self._lock:
+            if self._only_cell and self._only_cell.set_plain(value):
+                self._value = value
+                return
         if isinstance(value, (Param, _core.Tensor, _core.Texture, _core.TextureTensor)):
             raise Error(f"param: expected a number, vector, matrix or struct, got {describe(value)}", Code.wrong_type)
         if not isinstance(value, (int, float)):
@@ -41,6 +46,7 @@ class Param:
         with self._lock:
             if (dtype, shape) not in self._cells:
                 self._cells[dtype, shape] = _core.Cell(convert(self._value, dtype, shape, what)), what
+                self._only_cell = self._cells[dtype, shape][0] if len(self._cells) == 1 else None
             return self._cells[dtype, shape][0]
 
     def __repr__(self) -> str:
