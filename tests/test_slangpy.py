@@ -119,3 +119,22 @@ def test_atomic_addable_elements_and_an_interface_as_a_field(build):
         out=(None, np.ones(3, np.float32)),
     )
     assert (d_pairs.tolist(), d_gain) == ([[0, 30, 20], [0, 120, 100]], 66)
+
+
+def test_tensor_interfaces_in_a_loop_that_is_stored(build):
+    source = """
+    import slangpy;
+    struct Pair { IDiffTensor<float, 1> x; }
+    [Differentiable] float term(IDiffTensor<float, 1> x, int i, int j) { return x[i] * x.load(j); }
+    [Differentiable] void f(uint i : SV_DispatchThreadID, Pair pair, IWDiffTensor<float, 1> y)
+    {
+        float sum = 0;
+        [MaxIters(8)] for (int j = 0; j < pair.x.shape[0]; ++j) sum += term(pair.x, i, j) * pair.x[j];
+        y[i] = sum;
+    }
+    """
+    bundle = build(source, "f: {grid: y, differentiable: bwd}")
+    x, dx = np.float32([1, 2, 3]), np.zeros(3, np.float32)
+    k = bundle.load(limits={"storage_buffers": 8})
+    k.f_bwd(bundle.module.Pair((x, dx)), (np.zeros(3, np.float32), np.ones(3, np.float32)))
+    assert_allclose(dx, (x * x).sum() + 2 * x * x.sum())

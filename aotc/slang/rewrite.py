@@ -8,6 +8,7 @@ from pathlib import Path
 
 from aotc.files import State, read_file, source_text
 from aotc.slang.jobs import Options, Sources
+from aotc.slang.tensor_interfaces import concrete_tensor_edits
 from aotc.slang.text import Edit, Unbalanced, apply_edits, bracket_end, code_only
 
 IMPORTABLE_FOLDER = Path(__file__).parent / "importable"
@@ -82,7 +83,9 @@ class Rewriter:
         sources: Sources,
         keeps_entry_points: bool,
         loops: Callable[[str, str], list[Edit]] | None = None,
+        stores_loops: bool = False,
     ) -> None:
+        self._stores_loops = stores_loops
         self._options, self._cuts, self._loops = options, sources.cuts, loops
         self._dropped = _ALWAYS_DROPPED if keeps_entry_points else f"{_ALWAYS_DROPPED}|{_ENTRY_POINT}"
         self.uses_torch = False
@@ -119,6 +122,8 @@ class Rewriter:
         code, fixed, uses_torch = _study(source, self._dropped)
         edits, imports = list(fixed), "import aotc_torch;" * uses_torch
         self.uses_torch |= uses_torch
+        if self._stores_loops:
+            edits += concrete_tensor_edits(code)
         if "MaxIters" in code:
             self.has_bounded_loops = True
             if self._loops and (loop_edits := self._loops(path, code)):
