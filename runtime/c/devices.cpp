@@ -25,8 +25,7 @@ Result<DeviceOptions> c::to_options(const aotc_options* given) {
   options.stream = given->stream;
   options.labels = given->labels;
   if (!given->profile) return options;
-  for (const Profile* profile : {&profiles::vulkan_1_1, &profiles::android_2022, &profiles::android_2025})
-    if (std::string_view(given->profile) == profile->name) options.profile = *profile;
+  if (const Profile* found = profiles::find(given->profile)) options.profile = *found;
   if (!options.profile.name)
     return fail(Code::invalid_argument, {"there is no built-in profile '", given->profile, "'"});
   return options;
