@@ -14,11 +14,10 @@ import demo
 os.register_at_fork(after_in_child=lambda: signal.alarm(60))  # a child that hangs must not outlive the test
 k = demo.load(rt.Device(sys.argv[2]))
 dev = k.device
-x, mapped, turns = dev.zeros(4096, np.uint32), dev.mapped(4096, np.uint32), dev.param(300)
-array = mapped.map()
+x, mapped, turns = dev.zeros(4096, np.uint32), dev.mapped(4096, np.uint32), dev.param(1000)
 with dev.record() as graph:
-    for _ in range(3):
-        k.spin(x, turns)
+    k.spin(x, turns)
+array = mapped.map()
 
 
 def in_daemons(*calls):

@@ -118,7 +118,8 @@ class Program:
                 assert_array_equal(tensor.map(), array)
                 tensor.map()[:50] = array[:50] = self.random.randrange(70)
             case 4:
-                assert_array_equal(tensor[:: self.random.choice([1, -1])].numpy().sum(), array.sum())
+                order = np.s_[:: self.random.choice([1, -1])]
+                assert_array_equal(tensor[order].numpy(), array[order])
             case 5 if self.random.random() < 0.3:
                 self.pairs[slot] = self._new_pair()
             case 6 if self.random.random() < 0.2:

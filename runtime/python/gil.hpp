@@ -46,7 +46,7 @@ template <class Call> auto without_gil(Call call) {
       ++threads_without_gil;
       state = PyEval_SaveThread();
     }
-    ~Released() {
+    ~Released() noexcept(false) {
       --threads_without_gil;
       wanting_gil([this] { return PyEval_RestoreThread(state), true; });
     }

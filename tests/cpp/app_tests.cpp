@@ -95,15 +95,15 @@ VULKAN_CASE(a_graph_and_later_views_see_one_buffer) {
   const auto graph = MUST(app.dev.record());
   CHECK(vulkan::tensor<float, 1>(app.dev, whole, {3})->fill(5));
   CHECK(graph.end());
-  const auto later = MUST(vulkan::tensor<float, 2>(app.dev, whole, {1, 3})),
-             sum = MUST(app.dev.zeros<float, 2>({1, 3}));
-  CHECK(app.k.add(sum, 0, sum));
-  const auto out = MUST(app.dev.empty<float, 2>({1, 3}));
+  const auto later = MUST(vulkan::tensor<float, 1>(app.dev, whole, {3})), out = MUST(app.dev.empty<float, 1>({3}));
+  for (int i = 0; i < 2; ++i) CHECK(out.fill(0));  // so that a barrier follows the wrapping
+  const auto copy = MUST(app.dev.empty<float, 1>({3}));
+  CHECK(app.dev.set_timing(true));  // a graph then has no barriers of its own around it
   const int64_t barriers = app.dev.stats().barriers;
   CHECK(graph.run());
-  CHECK(app.k.add(later, 1, out));
+  CHECK(copy.copy_from(later));
   CHECK(app.dev.stats().barriers == barriers + 1);
-  CHECK(*out.to_vector() == Floats{6, 6, 6});
+  CHECK(*copy.to_vector() == Floats{5, 5, 5});
 }
 
 VULKAN_CASE(closing_finishes_the_work_under_the_apps_queue_lock) {
