@@ -5,6 +5,7 @@ for the source in the cache.
 """
 
 import re
+from bisect import bisect
 from collections.abc import Callable, Hashable, Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
@@ -69,6 +70,7 @@ class Unit:
             self._named.setdefault(part.name or "", []).append(index)
         self._defined_words = words_in(" ".join(defined.values()))
         self.common = self._reach(["", *self._defined_words], frozenset())
+        self.common_order = sorted(self.common)
         self.common_size = self.size_of(self.common) if self.is_sliced else sum(len(f.text) for f in files.values())
         found = [(name, files[name].traits if self.is_sliced and name in files else reads[name]) for name in reads]
         self.common_digest = sha256(repr((sorted(found), self.identities(self.common))).encode())
@@ -159,7 +161,9 @@ class Slice:
 
     @property
     def digest(self) -> str:
-        return sha256(" ".join([self.unit.common_digest, *self.unit.identities(self.own)]).encode())
+        parts, common = self.unit.parts, self.unit.common_order
+        own = [f"{parts[index].identity} {bisect(common, index)}" for index in sorted(self.own)]
+        return sha256(" ".join([self.unit.common_digest, *own]).encode())
 
     @property
     def size(self) -> int:

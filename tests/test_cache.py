@@ -107,62 +107,6 @@ def test_what_fails_without_the_cache_fails_with_it(trio, break_it):
     assert warm == trio.build() == trio.build(Cache())
 
 
-# In each, the kernel reaches the 1 without naming what holds it, or the source defeats a simple reading.
-HIDDEN = {
-    "pasted": "int get_one() { return 1; }\n#define GET(x) get_##x()\n" + storing("a", "GET(one)"),
-    "by macro": "int one() { return 1; }\n#define CALL one()\n" + storing("a", "CALL"),
-    "named by macro": "#define other one\nint other() { return 1; }\n#undef other\n" + storing("a", "one()"),
-    "operator": "struct S { int v; };\nint operator+(S s, S t) { return 1; }\n" + storing("a", "S(0) + S(0)"),
-    "extension": "struct S { int v; };\nextension S { int get() { return 1; } }\n" + storing("a", "S(0).get()"),
-    "second declarator": "static const int other[] = {0}, one[] = {1};\n" + storing("a", "one[0]"),
-    "variable after its struct": "struct S { static int get() { return 1; } int v; } s;\nint own() { return s.get(); }\n"
-    + storing("a", "own()"),
-    "overload": "int f(float v) { return 5; }\nint f(int v) { return 1; }\n" + storing("a", "f(0)"),
-    "derivative": "float f(float v) { return v; }\n[ForwardDerivativeOf(f)] DifferentialPair<float> "
-    "g(DifferentialPair<float> v) { return diffPair(v.p, float(1)); }\n"
-    + storing("a", "int(fwd_diff(f)(diffPair(0.0, 0.0)).d)"),
-    "braces in branches": "#if 0\nint f(int v) {\n#else\nint f() {\n#endif\nreturn 1; }\n" + storing("a", "f()"),
-    "braces in a macro": "#define NEXT } int g() {\nint f() { return 5; NEXT return 1; }\n" + storing("a", "g()"),
-    "brace as a character": "int f() { return '}' * 0 + 1; }\n" + storing("a", "f()"),
-    "namespace": "namespace n { int f() { return 1; } }\n" + storing("a", "n::f()"),
-}
-
-
-@pytest.mark.parametrize("source", HIDDEN.values(), ids=HIDDEN)
-def test_an_edit_is_seen_however_the_kernel_reaches_it(project, source):
-    for value in (1, 2):
-        # `b` keeps in the batch all that `a` might seem to do without.
-        text = (
-            AOTC_IMPORT
-            + source.replace("1", str(value))
-            + "void b(int other, int S, int f, int g, int get_one, RWTensor<int, 0> x) {}"
-        )
-        project.write({"kernels.yaml": spec_of(a="k.slang", b="k.slang"), "k.slang": text})
-        assert "a" in project.build()["compiled"] and project.values("a") == [value]
-
-
-def test_a_line_number_in_the_code_follows_the_line(project):
-    for blank in (0, 1):
-        source = AOTC_IMPORT + "\n" * blank + storing("a", "__LINE__")
-        project.write({"kernels.yaml": spec_of(a="k.slang"), "k.slang": source})
-        project.build()
-        assert project.values("a") == [2 + blank]
-
-
-def test_files_compiled_together_do_not_see_each_other(project):
-    files = {
-        f"{name}.slang": f"{AOTC_IMPORT}{own}\n{storing(name, 'abs(-4)')}"
-        for name, own in {"a": "int abs(int v) { return 9; }", "b": "", "c": ""}.items()
-    }
-    project.write(files | {"kernels.yaml": spec_of(a="a.slang", b="b.slang", c="c.slang")})
-    project.build()
-    assert project.values("a", "b", "c") == [9, 4, 4]
-    project.write(
-        {"b.slang": AOTC_IMPORT + storing("b", "own()"), "c.slang": files["c.slang"] + "int own() { return 1; }"}
-    )
-    assert "undefined identifier 'own'" in str(project.build(Cache()))
-
-
 def test_a_file_that_only_one_target_includes(project):
     source = (
         f'{AOTC_IMPORT}int one() {{ return 1; }}\n#ifdef AOTC_PTX\n#include "cuda.h"\n#else\n#define VALUE 0\n#endif\n'

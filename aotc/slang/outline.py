@@ -15,8 +15,17 @@ _NOT_SPACE = re.compile(r"\S")
 _INNERMOST = re.compile(r"\([^()\[\]{}]*\)|\[[^()\[\]{}]*\]|\{[^()\[\]{}]*\}")
 _SEMICOLON = re.compile(r"\s*;")
 # Pasted tokens hide names, and the others hide brackets, or make a piece depend on where it is.
-_UNREADABLE_CODE = re.compile(r"##|['\"]|\\(?!\n)|\w\\\n\w|__LINE__|__COUNTER__|createDynamicObject")
-_UNREADABLE_TEXT = re.compile(r'R"\w*\(|//.*\\\n')
+_UNREADABLE_CODE = re.compile(
+    r"##|['\"\x80-\xff]|\\(?!\n)|[\w#/*](?:\\\n)+[\w#/*]|__LINE__|__COUNTER__|createDynamicObject"
+)
+_UNREADABLE_TEXT = re.compile(r'R"[^\s"]*\(|//.*\\\n|\*\\\n/')
+_OPEN_COMMENT = re.compile(r"/\*(?:(?!\*/).)*\Z", re.DOTALL)
+_VISIBILITY = re.compile(r"\b(?:public|internal|private)\s+[\w\[]")
+# Wherever in a piece one of these stands, it acts on what is outside.
+_OUTREACHING = frozenset(
+    """import __import __include export __export extension __extension
+    ForwardDerivativeOf BackwardDerivativeOf PrimalSubstituteOf""".split()
+)
 
 _ATTRIBUTES = (
     "Differentiable|ForwardDifferentiable|BackwardDifferentiable|ForwardDerivative|BackwardDerivative|"
@@ -24,19 +33,18 @@ _ATTRIBUTES = (
     "[nN]um[tT]hreads|[sS]hader|AutoPyBindCUDA|C(?:UDA|uda)Kernel"
 )
 _START = rf"(?:\[\s*(?:{_ATTRIBUTES})\s*(?:\([^()]*\)\s*)?\]\s*)*(?:(?:public|internal|inline|no_diff)\s+)*"
-_GENERICS = r"(?:<[^(){};]*>\s*)?"
-_TYPE = rf"(?!__|func\b|export\b|extern\b)[\w.]+\b\s*{_GENERICS}(?:\[\w*\]\s*)*"
+_GENERICS = r"(?:<(?:[^(){};<>]|<(?:[^(){};<>]|<[^(){};<>]*>)*>)*>\s*)?"
+_TYPE = rf"(?!__|(?:func|extern|struct|enum|typedef)\b)[\w.]+\b\s*{_GENERICS}(?:\[\w*\]\s*)*"
 _NAME = r"(?!operator\b|\w*Attribute\b)(?P<name>[A-Za-z]\w*)\s*"
-# Each matches the part of a declaration in which a macro could change what is declared.
+# Each is a declaration up to its name, and all that may follow outside brackets, so that it declares no second name.
 _DECLARATIONS = [
-    re.compile(_START + pattern, re.ASCII)
-    for pattern in (
-        rf"struct\s+{_NAME}{_GENERICS}(?=\{{)",
-        rf"(?:static\s+)?{_TYPE}{_NAME}{_GENERICS}(?=\()",
-        rf"(?:static\s+const|groupshared)\s+{_TYPE}{_NAME}(?=[\[=;])[^;]*;\Z",
+    (re.compile(_START + head), re.compile(tail))
+    for head, tail in (
+        (rf"struct\s+{_NAME}{_GENERICS}(?=\{{)", r"\s*;?"),
+        (rf"(?:static\s+)?{_TYPE}{_NAME}{_GENERICS}(?=\()", r"\s*(?::\s*\w+\s*|where\b[^;]*)?;?"),
+        (rf"(?:static\s+const|groupshared)\s+{_TYPE}{_NAME}(?=[\[=;])", r"[^,;]*;"),
     )
 ]
-_VISIBILITY = {"public", "internal", "private"}
 
 
 @dataclass(frozen=True)
@@ -62,33 +70,44 @@ def _outside_brackets(code: str) -> str:
 
 
 def is_plain_macro(body: str) -> bool:
-    """Whether every use of it leaves the brackets around it as they were."""
-    return not re.search(r"[(\[{}\])]", _outside_brackets(body)) and not _UNREADABLE_CODE.search(body)
+    """Whether every use of it leaves the brackets around it as they were, and hides nothing that reaches further."""
+    return not (
+        re.search(r"[(\[{}\])]", _outside_brackets(body))
+        or _UNREADABLE_CODE.search(body)
+        or words_in(body) & {*_OUTREACHING, "public", "internal", "private"}
+    )
 
 
-def _declaration(code: str) -> re.Match[str] | None:
-    if "#" in code:
-        return None
-    declared = next(filter(None, (pattern.match(code) for pattern in _DECLARATIONS)), None)
-    declares_several = declared and declared[0].endswith(";") and "," in _outside_brackets(code[declared.end("name") :])
-    return None if declares_several else declared
+def _declaration(code: str) -> tuple[str, frozenset[str]] | None:
+    """The one name that it declares, and the words by which a macro could change that."""
+    for head, tail in _DECLARATIONS:
+        if declared := head.match(code):
+            rest = _outside_brackets(code[declared.end() :])
+            return (declared["name"], words_in(f"{declared[0]} {rest}")) if tail.fullmatch(rest) else None
+    return None
 
 
-def _ends(code: str) -> list[int] | None:
+def _ends(source: str, code: str) -> list[int] | None:
     """Where each top-level piece ends. None unless that is so whichever way the preprocessor goes."""
-    ends, depth, depths_at_if = [0], 0, []
+    ends, depth = [0], 0
+    branches: list[tuple[int, bool]] = []  # of each open #if: the depth, and whether all branches began between pieces
     for token in _TOKEN.finditer(code):
         text = token[0]
         if "#" in text:
             directive = "".join(_WORD.findall(text)[:1])
             is_between = not _NOT_SPACE.search(code, ends[-1], token.start())
-            if directive.startswith("if"):
-                depths_at_if.append(depth)
-            elif directive.startswith(("el", "endif")):
-                if depths_at_if[-1:] != [depth]:
-                    return None
-                del depths_at_if[len(depths_at_if) - (directive == "endif") :]
-            if directive == "line" or not is_plain_macro(text) or (directive == "include" and not is_between):
+            # An attribute ahead of the #if, or in an earlier branch, must not pass to a piece that follows.
+            fitting = (depth, True), (depth, is_between)
+            if directive.startswith(("el", "endif")) and (not branches or branches.pop() not in fitting):
+                return None
+            if directive.startswith(("if", "el")):
+                branches.append((depth, is_between))
+            if (
+                directive == "line"
+                or (directive == "include" and not is_between)
+                or not is_plain_macro(text)
+                or _OPEN_COMMENT.search(source, *token.span())
+            ):
                 return None
             ends += [token.end()] * is_between
             continue
@@ -103,7 +122,7 @@ def _ends(code: str) -> list[int] | None:
 def outline(source: str) -> list[Piece] | None:
     """None for a source that only Slang can read."""
     code = code_only(source)
-    ends = None if _UNREADABLE_CODE.search(code) or _UNREADABLE_TEXT.search(source) else _ends(code)
+    ends = None if _UNREADABLE_CODE.search(code) or _UNREADABLE_TEXT.search(source) else _ends(source, code)
     if ends is None:
         return None
     pieces, at, line, open_struct = [], 0, 1, set[str]()
@@ -113,15 +132,15 @@ def outline(source: str) -> list[Piece] | None:
         own = code[at:end].lstrip()
         start, words = end - len(own), words_in(own)
         line += code.count("\n", at, start)
-        declared = _declaration(own)
-        sets_visibility = not has_visibility and not words.isdisjoint(_VISIBILITY)
+        sets_visibility = not has_visibility and bool(_VISIBILITY.search(own))
         has_visibility = is_module if "#" in own else has_visibility or sets_visibility
-        if declared and "import" not in words and not sets_visibility:
-            pieces.append(Piece(start, end, line, source[start:end], words, declared["name"], words_in(declared[0])))
+        declared = None if "#" in own or words & _OUTREACHING or sets_visibility else _declaration(own)
+        if declared:
+            pieces.append(Piece(start, end, line, source[start:end], words, *declared))
         else:
             pieces.append(Piece(start, end, line, source[start:end], words | open_struct))
         # As in `struct S { } s;`, what follows may use it without naming it.
-        open_struct = {declared["name"]} if declared and "struct" in words and own.endswith("}") else set()
+        open_struct = {declared[0]} if declared and "struct" in words and own.endswith("}") else set()
         at, line = end, line + own.count("\n")
     return pieces
 
