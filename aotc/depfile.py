@@ -7,6 +7,8 @@ from pathlib import Path
 from aotc.diagnostics import Location, error_at
 from aotc.files import read_file, replace_file
 
+_RULE = re.compile(rb"(\w:)?/.*:( \\)?\r?\n")
+
 
 def _escaped(path: Path) -> str:
     # Ninja drops `..` with the name before it, which is wrong after a symbolic link.
@@ -21,8 +23,11 @@ def write_depfile(path: Path, target: Path, prerequisites: list[Path]) -> None:
     names = dict.fromkeys(map(_escaped, prerequisites))
     content = os.fsencode(" \\\n  ".join([f"{_escaped(target)}:", *names]) + "\n")
     try:
-        if read_file(path)[1] == content:
+        old = read_file(path)[1]
+        if old == content:
             return
+        if old and not _RULE.match(old):  # as after `--depfile kernels.yaml`
+            raise error_at(Location(str(path)), "this file is no depfile of aotc's; give --depfile another name")
         if path.exists() and not path.is_file():  # such as /dev/stdout, which a rename would replace
             path.write_bytes(content)
         else:

@@ -104,7 +104,7 @@ class Driver:
         if not self._workers:  # Slang starts while the rest is imported
             from aotc.workers import Workers
 
-            self._workers = self._resources.enter_context(Workers(request.jobs))
+            self._workers = self._resources.enter_context(Workers(request.jobs, self._cache))
         from aotc.build import bundle_files, compile_spec
         from aotc.spec.reader import BuildMode
 

@@ -16,6 +16,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import IO, Any, Self, TypeVar
 
+from aotc.cache.store import Cache
+
 _Item = TypeVar("_Item")
 _Result = TypeVar("_Result")
 
@@ -35,7 +37,8 @@ class _Worker:
 
 
 class Workers:
-    def __init__(self, count: int | None = None) -> None:
+    def __init__(self, count: int | None = None, cache: Cache | None = None) -> None:
+        self._settings = {"AOTC_WORKER_CACHE": f"{cache.most_bytes} {cache.folder}" if cache and cache.folder else ""}
         cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
         self.count = count or min(cores or 1, _MOST_BY_DEFAULT)
         self._resources = ExitStack()
@@ -70,7 +73,7 @@ class Workers:
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             stderr=subprocess.DEVNULL,
-            env=_HUGE_PAGES | os.environ,
+            env=_HUGE_PAGES | os.environ | self._settings,
             pass_fds=their_ends,
             start_new_session=True,
         )

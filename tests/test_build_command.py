@@ -15,7 +15,9 @@ import pytest
 from projects import Project, contents, spec_of, storing
 from support import AOTC, ROOT, assemble, run
 
+from aotc.diagnostics import BuildError
 from aotc.progress import Progress
+from aotc.spec.reader import read_spec
 
 LIBRARY = "int value() { return 1; }\n"
 
@@ -74,6 +76,37 @@ def test_a_depfile_is_the_same_from_the_cache(project, tmp_path):
     folder = rf"{tmp_path}/a\ $$b\ \#c\:\ prøve"
     lines = [rf"{tmp_path}/lib\ ø/lib.slang", f"{folder}/k.slang", f"{folder}/kernels.yaml"]
     assert texts == [" \\\n  ".join([f"{tmp_path}/build/demo/manifest.json:", *lines]) + "\n"] * 2
+
+
+def test_a_depfile_replaces_only_a_depfile(project, tmp_path):
+    assert all(project.build(depfile=tmp_path / "d", depfile_target=tmp_path / name)["ok"] for name in "ab")
+    before = contents(project.folder)
+    assert "no depfile" in str(project.build(depfile=project.folder / "kernels.yaml"))
+    assert contents(project.folder) == before and (tmp_path / "d").read_text().startswith(f"{tmp_path}/b:")
+
+
+def test_a_folder_or_a_source_in_place_of_the_spec(project):
+    project.build()
+    assert "Built 1 kernel" in run(AOTC, "build", project.folder, "--target=spirv", *command(project)[3:])
+    for name, fix in (("none/kernels.yaml", "`aotc init` writes one"), ("k.slang", "not a spec; `aotc init")):
+        with pytest.raises(BuildError, match=fix):
+            read_spec(project.folder / name)
+
+
+def test_a_read_only_install_keeps_its_slang_module_in_the_cache(project, tmp_path):
+    for name in ("aotc", "templates", "runtime"):
+        shutil.copytree(ROOT / name, tmp_path / name, ignore=shutil.ignore_patterns("*.slang-module"))
+    shutil.rmtree(kept := tmp_path / "aotc/slang/module/__pycache__", ignore_errors=True)
+    kept.touch()  # stops even root from writing there
+    project.edit("kernels.yaml", "../lib ø", "[../lib ø, ..]")  # which holds the install, as it may hold a .venv
+    stamps, options = [], ["--target=spirv", "-j1", "--depfile=d"]
+    for _ in range(2):
+        project.edit("k.slang", "value()", "value() + 1")
+        run(sys.executable, "-m", "aotc", *command(project, *options)[1:], cwd=tmp_path)
+        [entry] = (path for path in project.cache.glob("*/*") if b"smod" in path.read_bytes()[:64])
+        stamps.append(entry.stat())
+    assert stamps[0].st_ino == stamps[1].st_ino and stamps[0].st_mtime_ns < stamps[1].st_mtime_ns, "read, not written"
+    assert "aotc.slang" not in (tmp_path / "d").read_text()
 
 
 def test_json_describes_errors_for_tools(project):

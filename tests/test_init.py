@@ -21,6 +21,8 @@ pytestmark = pytest.mark.vulkan_only
         ("3d", "kernels_3d"),
         ("class", "class_kernels"),
         ("on", "on"),
+        ("aotc-tensor", "aotc_tensor_kernels"),
+        ("aotc-demo", "aotc_demo"),
         ("日本", "kernels"),
     ],
 )
@@ -92,6 +94,7 @@ void reverse(uint i : SV_DispatchThreadID, RWTensor<float, 1> x)
     GroupMemoryBarrierWithGroupSync();
     x[i] = tile[TILE - 1 - i % TILE];
 }
+void first(uint i : SV_DispatchThreadID, Tensor<uint, 0> count, RWTensor<int, 1> x) { x[i] = 5; }
 void wait() { AllMemoryBarrierWithGroupSync(); }
 void waits(uint i : SV_DispatchThreadID, RWTensor<int, 1> x) { wait(); if (i < x.shape[0]) x[i] += 1; }
 [shader("compute")] [numthreads(2, 1, 1)] void main(uint i : SV_DispatchThreadID, RWStructuredBuffer<int> data) { data[i] = 7; }
@@ -124,3 +127,5 @@ def test_a_drafted_spec_builds_and_runs_as_the_source_means(aotc, build):
     assert k.supports("blend")
     k.main(bins, groups=1)
     assert bins.tolist() == [7, 7, 41]
+    k.first(np.array(1, np.uint32), bins)
+    assert bins.tolist() == [5, 7, 41]

@@ -139,6 +139,7 @@ void ranked(ID, T1 x, Tensor<float, «1|2»> y) { x[i] = y.shape[0]; }
 void writes(ID, T1 x, «Tensor|RWTensor»<float, 1> y) { x[i] = y[i]; }
 void three(ID, T1 x, Tensor<float, 1> y, Tensor<float, 1> z) { x[i] = y[i] + z[i]; }
 void halved(ID, T1 x) { x[i] = «x[i] * x[i]|half(x[i]) * half(x[i])»; }
+void counted(ID, T1 x, Tensor<uint, 0> m, Tensor<uint, 0> n) { x[i] = m.load() + n.load(); }
 void edited(ID, T1 x) { x[i] = «1|2»; }
 void scale<let K : int>(ID, T1 x) { x[i] *= K; }
 void paint(uint2 at : SV_DispatchThreadID, RWTexture2D<float4> dst) { dst[at] = 1; }
@@ -155,6 +156,7 @@ ranked: {grid: x}
 writes: {grid: x}
 halved: {grid: x}
 edited: {grid: x}
+counted: {grid: {x: «m|n», max: 8}}
 existing: {function: existing}
 «gone|come»: {function: edited, grid: x}
 fewer: {function: scale, grid: x, template_args: {K: «[1, 2, 3]|[1, 3]»}}
@@ -220,6 +222,9 @@ def test_diff_finds_each_breaking_change_and_no_other(aotc, pair):
     assert (status, found["breaking"]) == (1, BREAKING.strip().splitlines())
     assert {
         "kernel 'come' was added",
+        "kernel 'counted': the launch changed from {} to {}".format(
+            *(f"a grid of min({name}, 8), counted on the device, with a workgroup of 128 x 1 x 1" for name in "mn")
+        ),
         "kernel 'cube_bwd' was added",
         "kernel 'edited': the spirv code changed",
         "kernel 'formats': the variant dst_format=rgba16f was added",

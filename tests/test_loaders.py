@@ -244,7 +244,15 @@ def check_syntax(compiler, bundle, *sources, options=STRICT):
 
 
 def test_clang_has_no_warning_either(cpp_project):
-    assert not check_syntax("clang++", cpp_project / "time", cpp_project / "main.cpp", cpp_project / "time/time.cpp")
+    assert not check_syntax("clang++", cpp_project / "time", cpp_project / "main.cpp", *cpp_project.glob("time/*.cpp"))
+
+
+@pytest.mark.parametrize("compiler", ["gcc", "clang"])
+def test_the_c_header_has_no_warning_as_c_or_cpp(cpp_project, tmp_path, compiler):
+    includes = "".join(f'#include "{name}.h"\n' for name in ("errno", "limits", "time", "time_"))
+    (tmp_path / "use.c").write_text(f"#define near macro +\n{includes}int main(void) {{ return time_put(0, 0, 1); }}\n")
+    for language in (["-xc", "-std=c11"], ["-xc++", "-std=c++17"]):
+        assert not check_syntax(compiler, cpp_project / "time", tmp_path / "use.c", options=language + STRICT[1:])
 
 
 def test_any_macro_or_function_of_the_c_library_can_be_a_name(demo, tmp_path):

@@ -12,6 +12,7 @@ from aotc.profiles.needs import needed_limits
 _Member = TypeVar("_Member", manifest.Field, manifest.Parameter)
 _Named = TypeVar("_Named", manifest.Struct, manifest.Group, manifest.Kernel)
 _Terms = tuple[tuple[str, str, int], ...]
+_READS_ARGUMENT = "dimension", "argument", "count"
 
 
 @dataclass(frozen=True)
@@ -188,7 +189,7 @@ def _arguments(old: manifest.Variant, new: manifest.Variant, has_new_types: bool
 def _named_terms(variant: manifest.Variant, formula: manifest.Formula) -> _Terms:
     """Free of the spec's names for sizes, and of the arguments' order."""
     return tuple(
-        (term.op, variant.arguments[term.argument].name if term.op in ("dimension", "argument") else "", term.value)
+        (term.op, variant.arguments[term.argument].name if term.op in _READS_ARGUMENT else "", term.value)
         for term in formula.terms
     )
 

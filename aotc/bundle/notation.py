@@ -52,8 +52,11 @@ def rule_text(variant: manifest.Variant, rule: manifest.ShapeRule) -> str:
 
 
 def launch_text(variant: manifest.Variant) -> str:
-    sizes = " x ".join(size.text if len(size.terms) == 1 else f"({size.text})" for size in variant.sizes)
+    sizes = " x ".join(
+        size.text if len(size.terms) == 1 or len(variant.sizes) == 1 else f"({size.text})" for size in variant.sizes
+    )
     kind = {"grid": f"a grid of {sizes}", "groups": f"{sizes} groups", "map": "a map"}[variant.launch]
+    kind += ", counted on the device" * any(term.op == "count" for size in variant.sizes for term in size.terms)
     return f"{kind}, with a workgroup of {' x '.join(map(str, variant.workgroup))}"
 
 

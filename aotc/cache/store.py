@@ -44,7 +44,7 @@ class Cache:
     """With no folder, it keeps nothing."""
 
     def __init__(self, folder: Path | None = None, most_bytes: int = 0) -> None:
-        self.folder, self._most_blocks = folder, most_bytes // _BLOCK
+        self.folder, self.most_bytes, self._most_blocks = folder, most_bytes, most_bytes // _BLOCK
         self._identity = _identity_at_start() if folder else ""
         self._pending: dict[str, bytes] = {}
 

@@ -15,7 +15,7 @@ def _count(text: str) -> int:
 
 def add_arguments(parser: ArgumentParser) -> None:
     add = parser.add_argument
-    add("spec", nargs="?", default="kernels.yaml", help="default: kernels.yaml")
+    add("spec", nargs="?", default="kernels.yaml", help="the spec, or its folder (default: kernels.yaml)")
     add("-o", "--output", metavar="DIR", help="the bundle's folder (default: build/<name>)")
     add("--target", action="append", default=[], choices=["spirv", "ptx"], help="build only this of the spec's targets")
     add("-j", "--jobs", type=_count, help="compiler processes (default: one for each core)")
@@ -60,7 +60,7 @@ def run(arguments: Namespace) -> int:
         return Path(text) if text else None
 
     request = Request(
-        spec=Path(arguments.spec),
+        spec=Path(arguments.spec, "kernels.yaml" * os.path.isdir(arguments.spec)),  # noqa: PTH112 (never raises)
         output=path(arguments.output),
         targets=tuple(arguments.target),
         checked=arguments.checked,

@@ -5,11 +5,10 @@ from dataclasses import dataclass
 
 from aotc import manifest
 from aotc.loaders.cpp import CppInterface, comment_lines, interface_stamp
-from aotc.loaders.names import c_header, is_cpp_reserved, may_be_macro, usable_names
+from aotc.loaders.names import C_OWN_NAMES, c_header, is_cpp_reserved, is_runtime_name, may_be_macro, usable_names
 from aotc.resources import render
 from aotc.slang_types import SCALARS
 
-_OWN_NAMES = ("kernels", "load", "drop", "supports", "prepare", "features")
 _SCALARS = {dtype: f"{dtype}_t" for dtype in SCALARS} | {
     "bool": "bool",
     "float16": "aotc_half",
@@ -51,7 +50,7 @@ def _word(text: str) -> str:
 class _C:
     def __init__(self, bundle: manifest.Manifest) -> None:
         self._prefix = f"{bundle.name}_"
-        own = [self._prefix + name for name in _OWN_NAMES]
+        own = [self._prefix + name for name in C_OWN_NAMES]
         groups = [(number, kernel, self._groups(kernel)) for number, kernel in enumerate(bundle.kernels)]
         wanted = {
             ("kernel", kernel.name, suffix): kernel.name + suffix for _, kernel, each in groups for suffix in each
@@ -73,7 +72,7 @@ class _C:
 
     @staticmethod
     def _is_reserved(name: str) -> bool:
-        return is_cpp_reserved(name) or bool(re.fullmatch(r"\w+_t|aotc_\w*[^_]", name))
+        return is_cpp_reserved(name) or is_runtime_name(name) or name.endswith("_t")
 
     def _local_names(self, names: list[str], *taken: str) -> dict[str, str]:
         return usable_names(names, lambda name: self._is_reserved(name) or name in self._taken, taken)

@@ -5,6 +5,11 @@ import re
 import sys
 import unicodedata
 from collections.abc import Callable, Iterable
+from functools import cache
+
+from aotc.resources import ROOT
+
+C_OWN_NAMES = ("kernels", "load", "drop", "supports", "prepare", "features")  # each after the bundle's name
 
 _C_AND_CPP_KEYWORDS = """alignas alignof and and_eq asm auto bitand bitor bool break case catch char char8_t char16_t
     char32_t class compl concept const consteval constexpr constinit const_cast continue contract_assert co_await
@@ -61,6 +66,17 @@ def is_cpp_reserved(name: str) -> bool:
     return bool(_CPP_RESERVED.fullmatch(name))
 
 
+@cache
+def _runtime_names() -> frozenset[str]:
+    headers = [path.read_text(encoding="utf-8") for path in ROOT.glob("runtime/include/aotc/*.h")]
+    return frozenset(re.findall(r"\baotc_\w+", "\n".join([*headers, "aotc_own"])))
+
+
+def is_runtime_name(name: str) -> bool:
+    """Whether the runtime's C interface, or a loader's helper, has it."""
+    return name.startswith("aotc_") and name in _runtime_names()
+
+
 def may_be_macro(name: str) -> bool:
     """Such a name keeps its spelling, and the header sets any macro aside while it uses it."""
     return bool(_PLATFORM_MACROS.fullmatch(name))
@@ -103,4 +119,7 @@ def bundle_name_warning(name: str) -> str | None:
 
 
 def bundle_name_fault(name: str) -> str | None:
-    return f"'{name}' is aotc's own name; try '{name}_kernels'" if name in ("aotc", "aotc_runtime") else None
+    is_taken = name in ("aotc", "aotc_runtime") or any(
+        map(is_runtime_name, [name, *(f"{name}_{each}" for each in C_OWN_NAMES)])
+    )
+    return f"'{name}' is aotc's own name; try '{name}_kernels'" if is_taken else None

@@ -1,12 +1,15 @@
 """The work of a worker process: reflecting a source, and compiling entry points."""
 
+import os
 import re
 from collections.abc import Iterator
-from contextlib import closing, contextmanager, suppress
+from contextlib import chdir, closing, contextmanager, suppress
 from dataclasses import replace
 from functools import cache, partial
 from hashlib import sha256
+from pathlib import Path
 
+from aotc.cache.store import Cache
 from aotc.diagnostics import Diagnostic, Location, Refusal
 from aotc.files import replace_file
 from aotc.slang import api
@@ -53,9 +56,18 @@ _PLAIN_OPTIONS = {"spirv": [], "ptx": ["-line-directive-mode", "none"]}
 _DEBUG_OPTIONS = {"spirv": ["-g1"], "ptx": ["-line-directive-mode", "standard"]}
 
 
+def _build_cache() -> Cache:
+    """As aotc.workers names it to this process."""
+    most_bytes, _, folder = os.getenv("AOTC_WORKER_CACHE", "").partition(" ")
+    return Cache(Path(folder), int(most_bytes)) if folder else Cache()
+
+
 @cache
 def _module(target: Target, has_diff_tensors: bool) -> bytes:
-    """The `aotc` module, checked apart from the user's macros, and kept beside its source as Python keeps bytecode."""
+    """The `aotc` module, checked apart from the user's macros.
+
+    It is kept beside its source as Python keeps bytecode, or in the build cache where that cannot be written.
+    """
     options = _TARGET_OPTIONS[target] + ["-DAOTC_DIFF_TENSORS=1"] * has_diff_tensors
     inputs = [api.compiler().version.encode(), str(options).encode(), bytes(_MODULE)]
     inputs += [path.read_bytes() for path in sorted(MODULE_FOLDER.glob("*.slang*"))]
@@ -64,10 +76,18 @@ def _module(target: Target, has_diff_tensors: bool) -> bytes:
         content = kept.read_bytes()
         if content[:32] == sha256(b"\0".join([*inputs, content[32:]])).digest():
             return content[32:]
-    with closing(api.Session(api.compiler(), options)) as session:
+    key, build_cache = b"\0".join(inputs), _build_cache()
+    if module := build_cache.get(key):
+        return module
+    # Slang records the source's path from the current folder, and would later look for that in the user's.
+    with chdir(MODULE_FOLDER), closing(api.Session(api.compiler(), options)) as session:
         module = api.serialise(session.load("aotc", str(_MODULE), _MODULE.read_text(encoding="utf-8")))
-    with suppress(OSError):
+    try:
         replace_file(kept, sha256(b"\0".join([*inputs, module])).digest() + module)
+    except OSError:
+        build_cache.put(key, module)
+        with suppress(OSError):
+            build_cache.save()
     return module
 
 

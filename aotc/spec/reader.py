@@ -104,11 +104,14 @@ class SpecFile:
 
 
 def read_spec(path: Path) -> tuple[SpecFile, list[Diagnostic]]:
+    if path.suffix.lower() in (".slang", ".hlsl"):
+        raise error_at(Location(str(path)), f"this is a source, not a spec; `aotc init {path}` drafts one for it")
     try:
         with path.open("rb") as file:
             content = file.read(MAX_BYTES + 1)
     except OSError as error:
-        raise error_at(Location(str(path)), f"cannot read the spec: {error.strerror}") from None
+        fix = "; `aotc init` writes one" * (isinstance(error, FileNotFoundError) and path.name == "kernels.yaml")
+        raise error_at(Location(str(path)), f"cannot read the spec: {error.strerror}{fix}") from None
     if len(content) > MAX_BYTES:
         raise error_at(Location(str(path)), f"a spec may be up to {MAX_BYTES >> 20} MiB; split it into several bundles")
     tree, faults = read_tree(content, str(path))

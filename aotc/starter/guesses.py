@@ -136,12 +136,23 @@ def _unpadded(length: int) -> int:
     return next((each for each in (length, length - 1, length - 2) if each.bit_count() == 1), length)
 
 
+def _counted(function: Function, signature: Signature, sizes: dict[str, str]) -> list[Entry]:
+    """A count that the function takes and never reads can only be there to size its launch."""
+    return [
+        Entry({"grid": sizes | {"x": name, "max": sizes["x"]}}, {"grid": f"check: {name} threads, read on the device"})
+        for name, type_ in _leaf_types(signature).items()
+        if isinstance(type_, types.Tensor) and (type_.rank, type_.access) == (0, "read") and "x" in sizes
+        if "int" in getattr(type_.element, "dtype", "") and not re.search(rf"\b{name.split('.')[0]}\b", function.body)
+    ]
+
+
 def _threaded(function: Function, signature: Signature, code: str) -> list[Entry]:
     args, sizes, like = _sizes(function, signature)
     remark = {"args": "check: sizes of one name must be equal"} if len(args) > 1 else {}
     shapes = Entry({"args": args}, remark) if args else Entry()
     why = "check: one thread for each element" if sizes else "check: nothing shows how many threads it needs"
     grid = (Entry() if like and len(args) == 1 else shapes) | Entry({"grid": like or sizes or 1}, {"grid": why})
+    grids = [shapes | each for each in _counted(function, signature, sizes)] + [grid]
     shared = re.findall(r"\bgroupshared\b[^;=\[]*?(\w+)\s*((?:\[[^\]]*\]\s*)*);", code)
     own = [dims for name, dims in shared if re.search(rf"\b{name}\b", function.body)]
     constants = dict(re.findall(r"\b(\w+)\s*=\s*(\d+)\s*;", code)) | signature.template_values
@@ -159,7 +170,7 @@ def _threaded(function: Function, signature: Signature, code: str) -> list[Entry
     )
     in_groups = any((each.semantic or "").startswith("SV_GROUP") for each in signature.parameters)
     is_whole = own or in_groups or _WHOLE_GROUPS.search(function.body)
-    return [shapes | groups] if is_whole else [grid, shapes | groups]
+    return [shapes | groups] if is_whole else [*grids, shapes | groups]
 
 
 def _mapped(signature: Signature) -> list[Entry]:
