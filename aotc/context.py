@@ -1,8 +1,9 @@
 """What the stages of one build share: its inputs, the cache, and the workers behind them."""
 
 from dataclasses import dataclass, field
+from functools import cache, cached_property
 from pathlib import Path
-from typing import Any
+from typing import Any, get_args
 
 from aotc.cache.codec import decode, encode
 from aotc.cache.store import Cache
@@ -15,6 +16,7 @@ from aotc.spec.reader import KernelSpec, SpecFile
 from aotc.workers import Workers
 
 
+@cache
 def path_name(written: str) -> str:
     """Of a path as a spec gives it."""
     return Path(written.replace("\\", "/")).as_posix()
@@ -31,10 +33,15 @@ class Context:
     warnings: set[Diagnostic] = field(default_factory=set)  # from reading the sources, which each compilation repeats
 
     def options(self, target: Target) -> Options:
+        return self._options[target]
+
+    @cached_property
+    def _options(self) -> dict[Target, Options]:
         settings = self.spec.settings
         defines = tuple((name, value or "") for name, value in settings.defines.items())
         include = tuple(map(path_name, settings.include))
-        return Options(target, include, defines, self.spec.mode.debug, str(self.inputs.root.absolute()))
+        root = str(self.inputs.root.absolute())
+        return {target: Options(target, include, defines, self.spec.mode.debug, root) for target in get_args(Target)}
 
     def unit_of(self, kernel: KernelSpec) -> Unit:
         return self.units[path_name(kernel.entry.source)]

@@ -4,7 +4,7 @@ import os
 from contextlib import suppress
 from functools import cache
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from aotc.files import sha256
 
@@ -42,9 +42,15 @@ def _environment() -> "jinja2.Environment":
                 Path(self.directory).mkdir(exist_ok=True)
                 super().dump_bytecode(bucket)
 
+    class PlainCalls(jinja2.runtime.Context):
+        """Jinja asks of every function that it calls whether it wants the context. None here does."""
+
+        def call(self, to: Any, /, *given: Any, _loop_vars: Any = None, _block_vars: Any = None, **named: Any) -> Any:
+            return to(*given, **named)
+
     # Jinja notices a changed template, but not that it or these settings have changed.
     version = sha256(jinja2.__version__.encode() + Path(__file__).read_bytes())[:8]
-    return jinja2.Environment(
+    environment = jinja2.Environment(
         loader=jinja2.FileSystemLoader(ROOT / "templates"),
         bytecode_cache=KeptTemplates(str(_PACKAGE / "__pycache__"), f"%s.{version}.jinja"),
         undefined=jinja2.StrictUndefined,
@@ -53,6 +59,8 @@ def _environment() -> "jinja2.Environment":
         keep_trailing_newline=True,
         auto_reload=False,
     )
+    environment.context_class = PlainCalls
+    return environment
 
 
 def load_templates() -> None:
@@ -85,5 +93,6 @@ def compiler_files() -> dict[str, bytes]:
 
 def _read(paths: list[Path]) -> dict[str, bytes]:
     """Git on Windows may have changed their newlines."""
-    named = {path.as_posix().removeprefix(f"{ROOT.as_posix()}/"): path for path in paths}
+    root = f"{ROOT.as_posix()}/"
+    named = {path.as_posix().removeprefix(root): path for path in paths}
     return {name: named[name].read_bytes().replace(b"\r\n", b"\n") for name in sorted(named)}

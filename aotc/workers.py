@@ -67,7 +67,8 @@ class Workers:
             workers.append(_Worker(*ours))
         # The worker imports the same aotc as this process, and nothing from the current folder.
         root = str(Path(__file__).parent.parent)
-        start = f"import sys; sys.path.append({root!r}); from aotc.slang.start import main; main()"
+        start = f"import sys; sys.path.insert(0, {root!r}); import aotc; sys.path.append(sys.path.pop(0))\n"
+        start += "from aotc.slang.start import main; main()"
         process = subprocess.Popen(
             [sys.executable, "-P", "-c", start, self._scratch, *map(str, their_ends)],
             stdin=subprocess.PIPE,

@@ -80,7 +80,7 @@ def _written_before(folder: Path) -> dict[str, set[str]]:
 def _publish(files: dict[str, bytes], folder: Path) -> None:
     known = _written_before(folder)
     wanted = {path: sha256(content) for path, content in files.items()}
-    present = {path: sha256((folder / path).read_bytes()) for path in wanted | known if (folder / path).is_file()}
+    present = {path: sha256(file.read_bytes()) for path in wanted | known if (file := folder / path).is_file()}
     # A code file is named by its hash, so one that differs is damaged and not edited.
     own = {
         path for path in known if present.get(path) in known[path] or (path in files and path.startswith(_CODE_FOLDERS))

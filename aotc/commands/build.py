@@ -46,7 +46,8 @@ def run(arguments: Namespace) -> int:
     if arguments.depfile_target and not arguments.depfile:
         arguments.refuse("--depfile-target needs --depfile")
     # A build makes many objects and few cycles, and by default spends a tenth of its time looking for them.
-    gc.set_threshold(200_000)
+    gc.set_threshold(1_000_000)
+    os.environ["PYDANTIC_DISABLE_PLUGINS"] = "1"  # it would read the metadata of every installed package
     if isinstance(sys.stdout, io.TextIOWrapper):  # a path may hold what the console's encoding cannot
         sys.stdout.reconfigure(errors="backslashreplace")
 

@@ -6,6 +6,7 @@ import re
 import zlib
 from array import array
 from dataclasses import dataclass, field
+from functools import cache
 
 from aotc import manifest
 from aotc.loaders.names import cpp_namespace, is_cpp_reserved, may_be_macro, usable_names
@@ -183,6 +184,7 @@ def comment_lines(text: str | None) -> list[str]:
     return [re.sub(r"(\\|\?\?/)$", r"\1 ///", f"/// {line}".rstrip()) for line in (text or "").splitlines()]
 
 
+@cache
 def _string(text: str) -> str:
     """Of UTF-8 whatever the compiler's own character set is, and with no trigraph."""
     escaped = re.sub(rb'["\\?]', rb"\\\g<0>", text.encode())

@@ -25,6 +25,7 @@ _STANDARD_MACROS = r"""assert errno offsetof stdin stdout stderr linux unix i386
     SIG(ABRT|FPE|ILL|INT|SEGV|TERM|KILL) SEEK_(SET|CUR|END) HUGE_VAL[FL]? CHAR_BIT M_(E|PI|PI_[24]|SQRT2|LN2|LN10)
     (U?(CHAR|SHRT|INT|LONG|LLONG|INT\d+)|SIZE|RAND|PATH|FLT|DBL)_(MIN|MAX|EPSILON) AOTC_\w*[^_]"""
 _CPP_RESERVED = re.compile("|".join(f"{_C_AND_CPP_KEYWORDS} {_STANDARD_MACROS}".split()))
+_RESERVED_START = re.compile(r"_[_A-Z]")
 
 # Macros of windows.h, Xlib and the C library that only some callers have. Most others are in capitals.
 _PLATFORM_MACROS = re.compile(
@@ -62,6 +63,7 @@ def is_python_reserved(name: str) -> bool:
     return keyword.iskeyword(name)
 
 
+@cache
 def is_cpp_reserved(name: str) -> bool:
     return bool(_CPP_RESERVED.fullmatch(name))
 
@@ -87,9 +89,11 @@ def usable_names(names: Iterable[str], is_reserved: Callable[[str], bool], taken
     wanted, used = dict.fromkeys(names), set(taken)
     usable = {}
     for name in wanted:
-        candidate = "".join(each if f"_{each}".isidentifier() else "_" for each in unicodedata.normalize("NFKC", name))
+        candidate = unicodedata.normalize("NFKC", name)
+        if not candidate.isidentifier():
+            candidate = "".join(each if f"_{each}".isidentifier() else "_" for each in candidate)
         # Python mangles a leading double underscore. C++ reserves it, and one before a capital.
-        if re.match(r"_[_A-Z]", candidate) or not candidate.isidentifier():
+        if _RESERVED_START.match(candidate) or not candidate.isidentifier():
             candidate = f"u{candidate}"
         while is_reserved(candidate) or candidate in used or (candidate != name and candidate in wanted):
             candidate += "_"
