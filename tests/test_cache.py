@@ -168,7 +168,7 @@ def test_unchanged_outputs_keep_their_time_stamps(trio):
     trio.edit("value.h", "30", "31")
     trio.build()
     touched = {path.partition("-")[0] for path, stamp in stamps().items() if before.get(path) != stamp}
-    assert touched == {"spirv/c", "demo.py", "demo.cpp", "manifest.json"}
+    assert touched == {"spirv/c", "python/c", "demo.py", "demo.cpp", "manifest.json"}
 
 
 @pytest.mark.parametrize("change", [{"debug": True}, {"checked": True}, {"targets": ("ptx",)}], ids=str)

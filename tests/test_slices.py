@@ -88,6 +88,15 @@ HIDDEN = {
             "sub/part.slang": "implementing inner;\nint one() { return @; }\npublic int abs(int v) { return one(); }",
         },
     ),
+    "same name in two modules": (
+        "import first;\nimport second;",
+        "from_first() - from_second()",
+        {
+            "first.slang": "module first;\nint own() { return 10 + @; }\npublic int from_first() { return own(); }",
+            "second.slang": "module second;\nint own() { return 10; }\npublic int from_second() { return own(); }",
+        },
+    ),
+    "chosen by #if": ("#define V @\n#if V == 1\nint f() { return 1; }\n#else\nint f() { return 2; }\n#endif", "f()"),
     "included twice": (
         '#define NAME other\n#include "f.h"\n#undef NAME\n#define NAME one\n#include "f.h"',
         "one()",
@@ -109,7 +118,7 @@ HIDDEN = {
         "#define OWN /* its\nown */ int other() { return 5; } int one() { return @; }\nOWN",
         "one()",
     ),
-    "namespace": ("namespace n { int abs(int v) { return @; } }\nusing namespace n;", "n::abs(7)"),
+    "namespace": ("namespace n { int f() { return one(); } }\nusing namespace n;\nint one() { return @; }", "f()"),
 }
 
 

@@ -20,7 +20,8 @@ _UNREADABLE_CODE = re.compile(
 )
 _UNREADABLE_TEXT = re.compile(r'R"[^\s"]*\(|//.*\\\n|\*\\\n/')
 _OPEN_COMMENT = re.compile(r"/\*(?:(?!\*/).)*\Z", re.DOTALL)
-_VISIBILITY = re.compile(r"\b(?:public|internal|private)\s+[\w\[]")
+_VISIBILITY = "public", "internal", "private"
+_MODIFIER = re.compile(rf"\b(?:{'|'.join(_VISIBILITY)})\s+\w")  # and not a variable of such a name
 # Wherever in a piece one of these stands, it acts on what is outside.
 _OUTREACHING = frozenset(
     """import __import __include export __export extension __extension
@@ -74,7 +75,7 @@ def is_plain_macro(body: str) -> bool:
     return not (
         re.search(r"[(\[{}\])]", _outside_brackets(body))
         or _UNREADABLE_CODE.search(body)
-        or words_in(body) & {*_OUTREACHING, "public", "internal", "private"}
+        or words_in(body) & {*_OUTREACHING, *_VISIBILITY}
     )
 
 
@@ -132,8 +133,10 @@ def outline(source: str) -> list[Piece] | None:
         own = code[at:end].lstrip()
         start, words = end - len(own), words_in(own)
         line += code.count("\n", at, start)
-        sets_visibility = not has_visibility and bool(_VISIBILITY.search(own))
-        has_visibility = is_module if "#" in own else has_visibility or sets_visibility
+        sets_visibility = not has_visibility and not words.isdisjoint(_VISIBILITY)
+        has_visibility = (
+            is_module if "#" in own else has_visibility or (sets_visibility and bool(_MODIFIER.search(own)))
+        )
         declared = None if "#" in own or words & _OUTREACHING or sets_visibility else _declaration(own)
         if declared:
             pieces.append(Piece(start, end, line, source[start:end], words, *declared))
