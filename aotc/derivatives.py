@@ -7,10 +7,9 @@ from aotc import slang_types as types
 from aotc.codegen import Built, CodeGenerator
 from aotc.diagnostics import Diagnostic
 from aotc.plan.derivatives import check_differentiable, derive
-from aotc.plan.model import Leaf, VariantPlan
-from aotc.slang.jobs import Code, LoopFacts, Target
+from aotc.plan.model import VariantPlan
+from aotc.slang.jobs import LoopFacts, Target
 
-MOST_STEPS = 256  # that one thread of a backward map kernel takes
 MOST_UNROLLED = 4096  # turns of a loop and those written inside it, multiplied
 
 
@@ -60,15 +59,11 @@ def _settle_loops(plan: VariantPlan, loops: list[LoopFacts], faults: list[Diagno
             )
         # The path would tie the bundle to this machine.
         file = loop.location.file.replace("\\", "/").rpartition("/")[2]
-        plan.faults.append(
+        plan.loops[loop.key] = plan.fault_number(
             f"the loop at {file}:{loop.location.line} ran past its [MaxIters({loop.bound})], "
             "so the gradients are wrong; raise the bound"
         )
-        plan.loops[loop.key] = len(plan.faults)
         plan.stored_loops.append(loop.location)
-    if plan.faults:
-        word = types.Tensor("", "write", types.Scalar("uint", "uint32"), 0)
-        plan.arguments.append(Leaf(("aotc_faults",), word, need="faults"))
 
 
 def build_derivatives(
@@ -86,6 +81,8 @@ def build_derivatives(
         id(each.entry.plan): each
         for each in generator.build_quietly([plan for plan in studied if id(plan) not in spirv], "spirv")
     }
+    for each in spirv.values():
+        each.entry.settle_steps(each.code)
 
     derived: list[VariantPlan] = []
     probed: list[tuple[VariantPlan, VariantPlan]] = []
@@ -121,18 +118,11 @@ def build_derivatives(
                 f"each thread needs scratch of {scratch}"
             )
             faults.append(Diagnostic(location, message, "note"))
-        plan.steps_per_thread = MOST_STEPS if plan.takes_steps else 1
         for each in own:
             if each.target == "spirv":
                 _refuse_unreached_gradients(each)
-                plan.steps_per_thread = min(plan.steps_per_thread, _safe_steps(each.code))
+                each.entry.settle_steps(each.code)
     return derived, results
-
-
-def _safe_steps(code: Code) -> int:
-    """lavapipe ends a thread's loops after 65,535 turns in all, so only a kernel with none of its own takes steps."""
-    has_own_loops = code.loops > 1 + code.compare_exchanges
-    return 1 if has_own_loops else max(2048 // (1 + code.compare_exchanges), 1)
 
 
 def _refuse_unreached_gradients(built: Built) -> None:

@@ -244,13 +244,13 @@ def test_a_clash_names_both_sides(by_architecture, stand_in, driver, architectur
         ("uint8_t", [8]),
         ("double", [64]),
         ("Particle", [32] * 7),
-        ("Mixed", [32, 32]),  # narrow fields share a word
+        ("Mixed", [32] * 3),  # narrow fields share a word
     ],
 )
 def test_loads_and_stores_are_full_width(build, element, bits):
     source = """
     struct Particle { float3 pos; float mass; float3 vel; }
-    struct Mixed { float a; half b; uint8_t c; }
+    struct Mixed { float a; half b; uint8_t c; float d; }
     void move<T>(uint i : SV_DispatchThreadID, Tensor<T, 1> x, WTensor<T, 1> y) { y[i] = x[i]; }
     """
     bundle = build(source, f"move: {{grid: y, template_args: {{T: {element}}}}}", only=("ptx",))

@@ -324,6 +324,7 @@ print(*opened)
 
 
 def test_running_one_kernel_reads_nothing_of_the_others(demo):
+    shutil.rmtree(demo.folder / "__pycache__", ignore_errors=True)  # which an earlier test may have left
     imported, opened = run(sys.executable, "-B", "-c", FIRST_LAUNCH, cwd=demo.folder).splitlines()
     assert not re.findall(r"torch|autograd|hashlib|host_arrays", imported)
     own = [

@@ -15,10 +15,8 @@ namespace {
 namespace aotc::detail {
 
 Status prepare_copies(DeviceState& device) {
-  for (size_t kernel = 0; kernel < std::size(device.copy_pipelines); ++kernel) {
-    AOTC_TRY(prepare(device, tables::kernels[kernel].variants[0], device.copy_pipelines[kernel]));
-    AOTC_TRY(device.backend->compile(*device.copy_pipelines[kernel], {}));
-  }
+  for (size_t kernel = 0; kernel < std::size(device.copy_pipelines); ++kernel)
+    AOTC_TRY(compile_forms(device, tables::kernels[kernel].variants[0], device.copy_pipelines[kernel]));
   return {};
 }
 

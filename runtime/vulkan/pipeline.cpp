@@ -45,6 +45,7 @@ VulkanPipeline::~VulkanPipeline() {
 }
 
 Status VulkanPipeline::create(Samplers& samplers) {
+  samplers_ = &samplers;
   std::vector<VkDescriptorSetLayoutBinding> bindings;
   for (const tables::Binding& binding : program->bindings) {
     bindings.push_back(
@@ -74,12 +75,11 @@ Status VulkanPipeline::create(Samplers& samplers) {
   return {};
 }
 
-Result<VkPipeline> VulkanPipeline::form(bool sums_nothing) {
-  VkPipeline& pipeline = forms_[sums_nothing];
+Result<VkPipeline> VulkanPipeline::form(Form which) {
+  VkPipeline& pipeline = forms_[int(which)];
   if (pipeline) return pipeline;
-  const uint32_t one = 1;
-  const VkSpecializationMapEntry entry = {0, 0, sizeof one};
-  const VkSpecializationInfo constants = {1, &entry, sizeof one, &one};
+  const VkSpecializationMapEntry entry = {0, 0, sizeof which};
+  const VkSpecializationInfo constants = {1, &entry, sizeof which, &which};
   auto code = make<VkShaderModuleCreateInfo>(VK_STRUCTURE_TYPE_SHADER_MODULE_CREATE_INFO);
   code.codeSize = program->code_size;
   code.pCode = static_cast<const uint32_t*>(program->code);
@@ -88,7 +88,7 @@ Result<VkPipeline> VulkanPipeline::form(bool sums_nothing) {
   create.stage = make<VkPipelineShaderStageCreateInfo>(VK_STRUCTURE_TYPE_PIPELINE_SHADER_STAGE_CREATE_INFO);
   create.stage.stage = VK_SHADER_STAGE_COMPUTE_BIT;
   create.stage.pName = "main";
-  create.stage.pSpecializationInfo = sums_nothing ? &constants : nullptr;
+  create.stage.pSpecializationInfo = &constants;
   AOTC_VK_MAKE(create.stage.module, vkCreateShaderModule, context_.device, &code, nullptr);
   const VkResult result =
       vk.vkCreateComputePipelines(context_.device, context_.pipeline_cache, 1, &create, nullptr, &pipeline);
@@ -99,6 +99,21 @@ Result<VkPipeline> VulkanPipeline::form(bool sums_nothing) {
   }
   ++context_.stats.compilations;
   return pipeline;
+}
+
+bool VulkanPipeline::can_unpush() const {
+  return !program->pushed_size || (uniform_buffers < kMostUniformBuffers &&
+                                   program->bindings.size() < context_.properties.limits.maxPerStageResources);
+}
+
+Result<VulkanPipeline*> VulkanPipeline::unpushed() {
+  if (!program->pushed_size) return this;
+  if (unpushed_) return unpushed_.get();
+  unpushed_program_ = std::make_unique<Unpushed>(*program);
+  auto twin = std::make_unique<VulkanPipeline>(context_, unpushed_program_->program);
+  AOTC_TRY(twin->create(*samplers_));
+  unpushed_ = std::move(twin);
+  return unpushed_.get();
 }
 
 // Doubles the ring, placing the new sets next in line.

@@ -54,8 +54,8 @@ Result<Pipeline*> VulkanBackend::create_pipeline(const tables::Program& program)
   return pipeline.release();
 }
 
-Status VulkanBackend::compile(Pipeline& pipeline, bool sums_nothing) {
-  return static_cast<VulkanPipeline&>(pipeline).form(sums_nothing).status();
+Status VulkanBackend::compile(Pipeline& pipeline, Form form) {
+  return static_cast<VulkanPipeline&>(pipeline).form(form).status();
 }
 
 Result<Replay*> VulkanBackend::bake(const Script& script) {
@@ -65,8 +65,7 @@ Result<Replay*> VulkanBackend::bake(const Script& script) {
 }
 
 Result<bool> VulkanBackend::replay(Replay& replay, const Script& script) {
-  AOTC_TRY(static_cast<VulkanReplay&>(replay).run(script, encoder()));
-  return true;
+  return static_cast<VulkanReplay&>(replay).run(script, encoder());
 }
 
 Result<bool> VulkanBackend::wait(uint64_t batch, uint64_t timeout_ns, std::recursive_mutex* lock) {
