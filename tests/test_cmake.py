@@ -140,7 +140,7 @@ def test_it_rebuilds_exactly_when_needed(mixed, tmp_path, generator):
         assert run(cmake.folder / "app") == str(answer)
         assert work_done(cmake.build()) == (False, [])
 
-    builds(["main.cpp", "one.cpp"], 1)
+    builds(["main.cpp", "one.cpp", "one_c.cpp"], 1)
     imported.touch()
     builds([], 1)
 
@@ -158,7 +158,7 @@ def test_it_rebuilds_exactly_when_needed(mixed, tmp_path, generator):
     # Without its manifest, the rest of the old bundle looks like someone else's files.
     (bundle / "manifest.json").unlink()
     imported.write_text(numbers(7))
-    builds(["main.cpp", "one.cpp"], 7)
+    builds(["main.cpp", "one.cpp", "one_c.cpp"], 7)
 
     # A changed interface reaches its callers in the same build.
     write(

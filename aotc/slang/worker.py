@@ -236,7 +236,9 @@ def answer(job: Job) -> tuple[object, dict[str, str | None]]:
         rewriter = Rewriter(job.forward.options, job.sources, keeps_entry_points=False, loops=probe.edits)
         return probe_loops(job.forward, probe, rewriter), rewriter.reads
     loops = partial(settled_edits, dict(job.loops))
-    rewriter = Rewriter(job.options, job.sources, keeps_entry_points=False, loops=loops, stores_loops=any(dict(job.loops).values()))
+    rewriter = Rewriter(
+        job.options, job.sources, keeps_entry_points=False, loops=loops, stores_loops=any(dict(job.loops).values())
+    )
     return compile_entries(job, rewriter), rewriter.reads
 
 
