@@ -29,8 +29,7 @@ static int views_and_values(const aotc_device* dev, const first_kernels* k) {
   OK(first_add_float(k, turned, 0.5f, turned));
   OK(aotc_tensor_select(turned, 0, -1, &row));
   CHECK(holds(row, (const float[]){7.5f, 8.5f, 31.5f}, 3));
-  CHECK(aotc_tensor_rank(turned) == 2 && aotc_tensor_shape(turned)[0] == 3 &&
-        aotc_tensor_byte_strides(turned)[1] == 24);
+  CHECK(aotc_tensor_rank(turned) == 2 && aotc_tensor_shape(turned)[0] == 3 && aotc_tensor_byte_strides(turned)[1] == 24);
 
   OK(aotc_tensor_zeros(dev, aotc_scalar("float32"), SHAPE(4), &out));
   const first_Mixed mixed = {1, {2, 3}, true, {4, 5, 6}};
@@ -147,8 +146,7 @@ int c_on_its_own_device(const char* backend) {
 }
 
 // Adds 1 to two floats of the buffer, and copies a pixel into the image. Leaves the recording to be finished.
-int c_in_the_apps_commands(const aotc_app_device* app, VkCommandBuffer commands, VkBuffer buffer, VkImage image,
-                           aotc_recording** recording) {
+int c_in_the_apps_commands(const aotc_app_device* app, VkCommandBuffer commands, VkBuffer buffer, VkImage image, aotc_recording** recording) {
   aotc_device* dev;
   first_kernels* k;
   aotc_tensor* x;
@@ -156,8 +154,7 @@ int c_in_the_apps_commands(const aotc_app_device* app, VkCommandBuffer commands,
   OK(aotc_vulkan_adopt(app, &(aotc_options){.profile = "android-2022"}, &dev));
   OK(first_load(dev, &k));
   CHECK(!first_supports(k, "values") && strstr(aotc_message(), "android-2022"));
-  OK(aotc_vulkan_tensor(dev, buffer, 16, VK_BUFFER_USAGE_STORAGE_BUFFER_BIT, 8, aotc_scalar("float32"), SHAPE(1, 2),
-                        &x));
+  OK(aotc_vulkan_tensor(dev, buffer, 16, VK_BUFFER_USAGE_STORAGE_BUFFER_BIT, 8, aotc_scalar("float32"), SHAPE(1, 2), &x));
   OK(aotc_vulkan_texture(dev, image, VK_FORMAT_R8G8B8A8_UNORM, VK_IMAGE_USAGE_STORAGE_BIT, SHAPE(1, 1), &target));
   OK(aotc_texture_zeros(dev, "rgba8", SHAPE(1, 1), &source));
   OK(aotc_texture_write(source, NULL, NULL, "rgba", 4));
