@@ -60,3 +60,12 @@ class Inputs:
     @property
     def files(self) -> list[Path]:
         return [self.root / name for name, state in sorted(self.states.items()) if state not in (None, FOLDER)]
+
+    @property
+    def shadowing_folders(self) -> list[Path]:
+        """Where a new file would be found ahead of one that was read. Making it changes the folder's time stamp."""
+        read = {path.name for path in self.files}
+        missing = [self.root / name for name, state in sorted(self.states.items()) if state is None]
+        return [
+            next(each for each in path.absolute().parents if each.is_dir()) for path in missing if path.name in read
+        ]

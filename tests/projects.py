@@ -8,8 +8,8 @@ import numpy as np
 from support import Bundle
 
 from aotc.cache.store import Cache
-from aotc.driver import Driver, Request
-from aotc.report import Report
+from aotc.driver.builds import Driver, Request
+from aotc.driver.report import Report
 
 
 def contents(folder):

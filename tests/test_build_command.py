@@ -64,6 +64,8 @@ def test_a_depfile_makes_a_build_system_run_exactly_when_needed(project, tmp_pat
         os.utime(path, (0, time.time() + 100))
         assert "REBUILT" in run(tool, cwd=tmp_path)
         os.utime(path, (0, 1))
+    os.utime(project.folder, (0, time.time() + 100))  # as a new lib.slang there would, which hides the other
+    assert "REBUILT" in run(tool, cwd=tmp_path)
 
 
 def test_a_depfile_is_the_same_from_the_cache(project, tmp_path):
@@ -74,7 +76,7 @@ def test_a_depfile_is_the_same_from_the_cache(project, tmp_path):
         texts.append((tmp_path / "d").read_text())
         (tmp_path / "d").unlink()
     folder = rf"{tmp_path}/a\ $$b\ \#c\:\ prøve"
-    lines = [rf"{tmp_path}/lib\ ø/lib.slang", f"{folder}/k.slang", f"{folder}/kernels.yaml"]
+    lines = [rf"{tmp_path}/lib\ ø/lib.slang", f"{folder}/k.slang", f"{folder}/kernels.yaml", folder]
     assert texts == [" \\\n  ".join([f"{tmp_path}/build/demo/manifest.json:", *lines]) + "\n"] * 2
 
 

@@ -256,7 +256,7 @@ def test_a_build_with_nothing_changed_loads_no_compiler(trio):
     command = [AOTC, "build", "--target=spirv"]
     settings = os.environ | {"PYTHONPROFILEIMPORTTIME": "1", "AOTC_CACHE_DIR": str(trio.cache)}
     done = subprocess.run(command, cwd=trio.folder, env=settings, capture_output=True, text=True, check=True)
-    assert "aotc.driver" in done.stderr
+    assert "aotc.driver.builds" in done.stderr
     assert not [name for name in ("pydantic", "jinja2", "yaml", "aotc.workers") if name in done.stderr]
     assert contents(trio.folder / "build/demo") == contents(trio.output)
 

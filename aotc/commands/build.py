@@ -54,8 +54,8 @@ def run(arguments: Namespace) -> int:
     from pathlib import Path
 
     from aotc.cache.store import Cache, cache_folder
-    from aotc.driver import Driver, Request
-    from aotc.report import Report
+    from aotc.driver.builds import Driver, Request
+    from aotc.driver.report import Report
 
     def path(text: str | None) -> Path | None:
         return Path(text) if text else None

@@ -19,7 +19,7 @@ _FIXES = {
     "workgroup_z": _SMALLER_GROUP,
     "shared_memory": "make its groupshared arrays smaller",
     "buffer_range": "give it a smaller shape, and launch it on slices",
-    "storage_buffers": "each tensor and each gradient is one, so merge some into a tensor of structs",
+    "storage_buffers": "each tensor and gradient is one, as is --checked, so merge some into a tensor of structs",
     "storage_images": "write fewer textures in one kernel",
     "sampled_images": "read fewer textures in one kernel",
     "samplers": "share a sampler between textures",

@@ -35,7 +35,7 @@ from aotc.targets import debug, markers, nvrtc, ptx, spirv
 from aotc.targets.spirv_module import Module
 from aotc.targets.spirv_split import Splitter, Unsplittable
 
-_DIFF_TENSOR_HINT = re.compile(rb"DiffTensor|slangpy|aotc_torch")
+_DIFF_TENSOR_HINT = re.compile(rb"(Diff|Primal)Tensor|aotc_torch")
 _MODULE = MODULE_FOLDER / "aotc.slang"
 # For SPIR-V 1.3 Slang gets atomics on buffers wrong, so it is asked for 1.4, which is then lowered.
 # Left to guess formats, it gives one to a sampled integer texture, which makes reading any other undefined.
@@ -112,7 +112,8 @@ def _unit(job: ReflectJob | CompileJob, rewriter: Rewriter, *more_options: str) 
         _DIFF_TENSOR_HINT.search(text or b"") for text in [source.encode(), *map(rewriter.read, job.sources.files)]
     )
     for has_diff_tensors in [True] if is_likely else [False, True]:
-        with closing(api.Session(api.compiler(), arguments, rewriter.read)) as session:
+        switch = f"-DAOTC_DIFF_TENSORS={has_diff_tensors:d}"
+        with closing(api.Session(api.compiler(), [*arguments, switch], rewriter.read)) as session:
             session.load("aotc", str(_MODULE), _module(options.target, has_diff_tensors, is_checked))
             with closing(api.Unit(session, job.sources.files, GENERATED_PATH, source)) as unit:
                 if unit.ok or has_diff_tensors:

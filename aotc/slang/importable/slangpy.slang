@@ -3,10 +3,6 @@ module slangpy;
 
 __exported import aotc;
 
-public typealias PrimalTensor<T : IDifferentiable, let N : int> = DiffTensor<T, N>;
-public typealias WPrimalTensor<T : IDifferentiable, let N : int> = WDiffTensor<T, N>;
-public typealias RWPrimalTensor<T : IDifferentiable, let N : int> = RWDiffTensor<T, N>;
-
 // aotc works out how to add any element's gradient, so it never calls these. A source's own
 // implementations are written in terms of them, though, and must compile.
 public interface IAtomicAddable
@@ -102,6 +98,12 @@ RANK_0(ITensor, LOAD_0)
 RANK_0(IWTensor, STORE_0)
 RANK_0(IRWTensor, LOAD_0 STORE_0)
 
+// These are slow to load, so they are left out unless a source uses them.
+#if AOTC_DIFF_TENSORS
+public typealias PrimalTensor<T : IDifferentiable, let N : int> = DiffTensor<T, N>;
+public typealias WPrimalTensor<T : IDifferentiable, let N : int> = WDiffTensor<T, N>;
+public typealias RWPrimalTensor<T : IDifferentiable, let N : int> = RWDiffTensor<T, N>;
+
 #undef METHOD
 #define METHOD [Differentiable]
 #undef ELEMENT
@@ -112,3 +114,4 @@ INTERFACE(IRWDiffTensor, RWDiffTensor, LOADS STORES, BOTH_AT, GET_SET)
 RANK_0(IDiffTensor, LOAD_0)
 RANK_0(IWDiffTensor, STORE_0)
 RANK_0(IRWDiffTensor, LOAD_0 STORE_0)
+#endif

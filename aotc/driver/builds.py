@@ -9,10 +9,10 @@ from typing import TYPE_CHECKING, Literal, NoReturn, Self
 from aotc.bundle.publish import MANIFEST, publish
 from aotc.cache.bundles import Bundle, recall_bundle, remember_bundle
 from aotc.cache.store import Cache
-from aotc.depfile import write_depfile
 from aotc.diagnostics import BuildError, Diagnostic, Location, error_at
+from aotc.driver.depfile import write_depfile
+from aotc.driver.report import Report
 from aotc.inputs import Changed, Inputs
-from aotc.report import Report
 
 if TYPE_CHECKING:
     from aotc.workers import Workers
@@ -57,7 +57,8 @@ class Driver:
             folder = request.output or Path("build", bundle.name)
             # First, so that a kill cannot leave a new bundle with an old list.
             if request.depfile:
-                write_depfile(request.depfile, request.depfile_target or folder / MANIFEST, self._inputs.files)
+                prerequisites = self._inputs.files + self._inputs.shadowing_folders
+                write_depfile(request.depfile, request.depfile_target or folder / MANIFEST, prerequisites)
             publish(bundle.files, folder)
         except BuildError as error:
             self._report.failure(error.diagnostics + notes)

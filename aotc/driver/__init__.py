@@ -1,0 +1,1 @@
+"""What surrounds one run of the pipeline: the cache, watching, the depfile and the report."""
