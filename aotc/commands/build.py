@@ -15,7 +15,7 @@ def _count(text: str) -> int:
 
 def add_arguments(parser: ArgumentParser) -> None:
     add = parser.add_argument
-    add("spec", nargs="?", default="kernels.yaml", help="default: kernels.yaml")
+    add("spec", nargs="?", default="kernels.yaml", help="the spec, or its folder (default: kernels.yaml)")
     add("-o", "--output", metavar="DIR", help="the bundle's folder (default: build/<name>)")
     add("--target", action="append", default=[], choices=["spirv", "ptx"], help="build only this of the spec's targets")
     add("-j", "--jobs", type=_count, help="compiler processes (default: one for each core)")
@@ -46,21 +46,22 @@ def run(arguments: Namespace) -> int:
     if arguments.depfile_target and not arguments.depfile:
         arguments.refuse("--depfile-target needs --depfile")
     # A build makes many objects and few cycles, and by default spends a tenth of its time looking for them.
-    gc.set_threshold(200_000)
+    gc.set_threshold(1_000_000)
+    os.environ["PYDANTIC_DISABLE_PLUGINS"] = "1"  # it would read the metadata of every installed package
     if isinstance(sys.stdout, io.TextIOWrapper):  # a path may hold what the console's encoding cannot
         sys.stdout.reconfigure(errors="backslashreplace")
 
     from pathlib import Path
 
     from aotc.cache.store import Cache, cache_folder
-    from aotc.driver import Driver, Request
-    from aotc.report import Report
+    from aotc.driver.builds import Driver, Request
+    from aotc.driver.report import Report
 
     def path(text: str | None) -> Path | None:
         return Path(text) if text else None
 
     request = Request(
-        spec=Path(arguments.spec),
+        spec=Path(arguments.spec, "kernels.yaml" * os.path.isdir(arguments.spec)),  # noqa: PTH112 (never raises)
         output=path(arguments.output),
         targets=tuple(arguments.target),
         checked=arguments.checked,

@@ -5,6 +5,11 @@ import re
 import sys
 import unicodedata
 from collections.abc import Callable, Iterable
+from functools import cache
+
+from aotc.resources import ROOT
+
+C_OWN_NAMES = ("kernels", "load", "drop", "supports", "prepare", "features")  # each after the bundle's name
 
 _C_AND_CPP_KEYWORDS = """alignas alignof and and_eq asm auto bitand bitor bool break case catch char char8_t char16_t
     char32_t class compl concept const consteval constexpr constinit const_cast continue contract_assert co_await
@@ -20,6 +25,7 @@ _STANDARD_MACROS = r"""assert errno offsetof stdin stdout stderr linux unix i386
     SIG(ABRT|FPE|ILL|INT|SEGV|TERM|KILL) SEEK_(SET|CUR|END) HUGE_VAL[FL]? CHAR_BIT M_(E|PI|PI_[24]|SQRT2|LN2|LN10)
     (U?(CHAR|SHRT|INT|LONG|LLONG|INT\d+)|SIZE|RAND|PATH|FLT|DBL)_(MIN|MAX|EPSILON) AOTC_\w*[^_]"""
 _CPP_RESERVED = re.compile("|".join(f"{_C_AND_CPP_KEYWORDS} {_STANDARD_MACROS}".split()))
+_RESERVED_START = re.compile(r"_[_A-Z]")
 
 # Macros of windows.h, Xlib and the C library that only some callers have. Most others are in capitals.
 _PLATFORM_MACROS = re.compile(
@@ -57,8 +63,20 @@ def is_python_reserved(name: str) -> bool:
     return keyword.iskeyword(name)
 
 
+@cache
 def is_cpp_reserved(name: str) -> bool:
     return bool(_CPP_RESERVED.fullmatch(name))
+
+
+@cache
+def _runtime_names() -> frozenset[str]:
+    headers = [path.read_text(encoding="utf-8") for path in ROOT.glob("runtime/include/aotc/*.h")]
+    return frozenset(re.findall(r"\baotc_\w+", "\n".join([*headers, "aotc_own"])))
+
+
+def is_runtime_name(name: str) -> bool:
+    """Whether the runtime's C interface, or a loader's helper, has it."""
+    return name.startswith("aotc_") and name in _runtime_names()
 
 
 def may_be_macro(name: str) -> bool:
@@ -71,9 +89,11 @@ def usable_names(names: Iterable[str], is_reserved: Callable[[str], bool], taken
     wanted, used = dict.fromkeys(names), set(taken)
     usable = {}
     for name in wanted:
-        candidate = "".join(each if f"_{each}".isidentifier() else "_" for each in unicodedata.normalize("NFKC", name))
+        candidate = unicodedata.normalize("NFKC", name)
+        if not candidate.isidentifier():
+            candidate = "".join(each if f"_{each}".isidentifier() else "_" for each in candidate)
         # Python mangles a leading double underscore. C++ reserves it, and one before a capital.
-        if re.match(r"_[_A-Z]", candidate) or not candidate.isidentifier():
+        if _RESERVED_START.match(candidate) or not candidate.isidentifier():
             candidate = f"u{candidate}"
         while is_reserved(candidate) or candidate in used or (candidate != name and candidate in wanted):
             candidate += "_"
@@ -103,4 +123,7 @@ def bundle_name_warning(name: str) -> str | None:
 
 
 def bundle_name_fault(name: str) -> str | None:
-    return f"'{name}' is aotc's own name; try '{name}_kernels'" if name in ("aotc", "aotc_runtime") else None
+    is_taken = name in ("aotc", "aotc_runtime") or any(
+        map(is_runtime_name, [name, *(f"{name}_{each}" for each in C_OWN_NAMES)])
+    )
+    return f"'{name}' is aotc's own name; try '{name}_kernels'" if is_taken else None

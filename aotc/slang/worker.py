@@ -1,12 +1,15 @@
 """The work of a worker process: reflecting a source, and compiling entry points."""
 
+import os
 import re
 from collections.abc import Iterator
-from contextlib import closing, contextmanager, suppress
+from contextlib import chdir, closing, contextmanager, suppress
 from dataclasses import replace
 from functools import cache, partial
 from hashlib import sha256
+from pathlib import Path
 
+from aotc.cache.store import Cache
 from aotc.diagnostics import Diagnostic, Location, Refusal
 from aotc.files import replace_file
 from aotc.slang import api
@@ -32,7 +35,7 @@ from aotc.targets import debug, markers, nvrtc, ptx, spirv
 from aotc.targets.spirv_module import Module
 from aotc.targets.spirv_split import Splitter, Unsplittable
 
-_DIFF_TENSOR_HINT = re.compile(rb"DiffTensor|slangpy|aotc_torch")
+_DIFF_TENSOR_HINT = re.compile(rb"(Diff|Primal)Tensor|aotc_torch")
 _MODULE = MODULE_FOLDER / "aotc.slang"
 # For SPIR-V 1.3 Slang gets atomics on buffers wrong, so it is asked for 1.4, which is then lowered.
 # Left to guess formats, it gives one to a sampled integer texture, which makes reading any other undefined.
@@ -53,9 +56,18 @@ _PLAIN_OPTIONS = {"spirv": [], "ptx": ["-line-directive-mode", "none"]}
 _DEBUG_OPTIONS = {"spirv": ["-g1"], "ptx": ["-line-directive-mode", "standard"]}
 
 
+def _build_cache() -> Cache:
+    """As aotc.workers names it to this process."""
+    most_bytes, _, folder = os.getenv("AOTC_WORKER_CACHE", "").partition(" ")
+    return Cache(Path(folder), int(most_bytes)) if folder else Cache()
+
+
 @cache
-def _module(target: Target, has_diff_tensors: bool, is_checked: bool = False) -> bytes:
-    """The `aotc` module, checked apart from the user's macros, and kept beside its source as Python keeps bytecode."""
+def _module(target: Target, has_diff_tensors: bool, is_checked: bool) -> bytes:
+    """The `aotc` module, checked apart from the user's macros.
+
+    It is kept beside its source as Python keeps bytecode, or in the build cache where that cannot be written.
+    """
     options = _TARGET_OPTIONS[target] + ["-DAOTC_DIFF_TENSORS=1"] * has_diff_tensors + ["-DAOTC_CHECKED=1"] * is_checked
     inputs = [api.compiler().version.encode(), str(options).encode(), bytes(_MODULE)]
     inputs += [path.read_bytes() for path in sorted(MODULE_FOLDER.glob("*.slang*"))]
@@ -68,10 +80,18 @@ def _module(target: Target, has_diff_tensors: bool, is_checked: bool = False) ->
         content = kept.read_bytes()
         if content[:32] == sha256(b"\0".join([*inputs, content[32:]])).digest():
             return content[32:]
-    with closing(api.Session(api.compiler(), options)) as session:
+    key, build_cache = b"\0".join(inputs), _build_cache()
+    if module := build_cache.get(key):
+        return module
+    # Slang records the source's path from the current folder, and would later look for that in the user's.
+    with chdir(MODULE_FOLDER), closing(api.Session(api.compiler(), options)) as session:
         module = api.serialise(session.load("aotc", str(_MODULE), _MODULE.read_text(encoding="utf-8")))
-    with suppress(OSError):
+    try:
         replace_file(kept, sha256(b"\0".join([*inputs, module])).digest() + module)
+    except OSError:
+        build_cache.put(key, module)
+        with suppress(OSError):
+            build_cache.save()
     return module
 
 
@@ -92,7 +112,8 @@ def _unit(job: ReflectJob | CompileJob, rewriter: Rewriter, *more_options: str) 
         _DIFF_TENSOR_HINT.search(text or b"") for text in [source.encode(), *map(rewriter.read, job.sources.files)]
     )
     for has_diff_tensors in [True] if is_likely else [False, True]:
-        with closing(api.Session(api.compiler(), arguments, rewriter.read)) as session:
+        switch = f"-DAOTC_DIFF_TENSORS={has_diff_tensors:d}"
+        with closing(api.Session(api.compiler(), [*arguments, switch], rewriter.read)) as session:
             session.load("aotc", str(_MODULE), _module(options.target, has_diff_tensors, is_checked))
             with closing(api.Unit(session, job.sources.files, GENERATED_PATH, source)) as unit:
                 if unit.ok or has_diff_tensors:
@@ -223,4 +244,4 @@ def answer(job: Job) -> tuple[object, dict[str, str | None]]:
 
 
 def warm_up() -> None:
-    _module("spirv", False)
+    _module("spirv", False, False)
