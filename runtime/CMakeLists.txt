@@ -72,7 +72,7 @@ if(AOTC_WITH_VULKAN)
 endif()
 if(AOTC_WITH_CUDA)
   target_sources(aotc_runtime PRIVATE
-    cuda/api.cpp cuda/backend.cpp cuda/code.cpp cuda/commands.cpp cuda/context.cpp cuda/cuda_graph.cpp
+    cuda/api.cpp cuda/backend.cpp cuda/code.cpp cuda/enqueue.cpp cuda/context.cpp cuda/cuda_graph.cpp
     cuda/memory.cpp cuda/timeline.cpp)
   aotc_use_headers("${AOTC_CUDA_INCLUDE}" cuda.h)
   target_compile_definitions(aotc_runtime PUBLIC AOTC_WITH_CUDA)  # loaders embed PTX only then

@@ -173,6 +173,8 @@ def test_fills_copies_uploads_and_new_memory_start_anew_on_each_run(k, dev):
         image = dev.empty_texture((1, 3), "r32f")
         k.paint(image, 2.0)
         log.reshape(1, 3).copy_from(image)
+        pixels = dev.texture(np.float32([[4, 5]]), "r32f")
+    assert (fresh.numpy().tolist(), given.numpy().tolist(), pixels.numpy().tolist()) == ([0, 0, 0], [1, 2, 3], [[4, 5]])
     del fresh, given, image
     assert not grid.numpy().any()
     for _ in range(2):

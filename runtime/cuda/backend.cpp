@@ -1,8 +1,8 @@
 // The CUDA back end: puts each command on the caller's stream, and keeps what is released until
 // the device is done with it.
 #include "code.hpp"
-#include "commands.hpp"
 #include "cuda_graph.hpp"
+#include "enqueue.hpp"
 #include "memory.hpp"
 #include "retired.hpp"
 #include "timeline.hpp"

@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "code.hpp"
-#include "commands.hpp"
+#include "enqueue.hpp"
 
 namespace aotc::cuda {
 

@@ -59,7 +59,9 @@ Result<View> detail::allocate(const std::shared_ptr<DeviceState>& device, const 
   AOTC_ASSIGN(layout, dense_layout(dtype, shape));
   AOTC_LOCK(*device);
   AOTC_ASSIGN(memory, device->backend->create_buffer(byte_count(layout), placement));
-  return View(std::make_shared<Storage>(device, memory, byte_count(layout)), layout);
+  auto storage = std::make_shared<Storage>(device, memory, byte_count(layout));
+  if (const Script* script = device->backend->script()) storage->blank_in = script->serial;
+  return View(std::move(storage), layout);
 }
 
 #ifndef AOTC_WITH_VULKAN
@@ -126,10 +128,9 @@ Stats Device::stats() const {
 Result<View> Device::allocate(const DType& dtype, Dims shape, bool zeroed) const {
   if (!state_) return empty_handle("device");
   AOTC_ASSIGN(view, detail::allocate(state_, dtype, shape, Placement::device));
-  if (const int64_t size = view.storage()->size; zeroed && size > 0) {
-    AOTC_LOCK(*state_);
-    AOTC_TRY(state_->backend->fill(*view.storage()->memory, {0, (size + 3) & ~int64_t(3)}, 0));
-  }
+  if (Storage& storage = *view.storage(); zeroed && storage.size > 0)
+    AOTC_TRY(from_host(
+        storage, [&] { return state_->backend->fill(*storage.memory, {0, (storage.size + 3) & ~int64_t(3)}, 0); }));
   return view;
 }
 

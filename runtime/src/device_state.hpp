@@ -2,9 +2,11 @@
 #pragma once
 
 #include <mutex>
+#include <utility>
 
 #include "backend.hpp"
 #include "faults.hpp"
+#include "script.hpp"
 #include "timings.hpp"
 
 namespace aotc::detail {
@@ -64,7 +66,22 @@ struct Storage {
   int64_t size;  // bytes that views may reach
   bool is_read_only = false;
   bool is_mapped = false;
+  uint64_t blank_in = 0;  // the serial of the recording that it was made in, until it gets its first contents
 };
+
+// Runs `write`, which takes its data from the host. Memory made in a graph gets its first contents now as well as on
+// each run, so that it holds no garbage until then.
+template <class Write> Status from_host(Storage& storage, Write write) {
+  AOTC_LOCK(*storage.device);
+  Backend& backend = *storage.device->backend;
+  if (Script* script = backend.script(); script && script->serial == std::exchange(storage.blank_in, 0)) {
+    backend.stop_recording(*script);
+    const Status now = write();
+    backend.start_recording(*script);
+    if (!now.ok()) return now;
+  }
+  return write();
+}
 
 // Whether they are one storage, or reach the same memory, as borrowed ones can. Either may be null.
 inline bool shares_memory(const Storage* a, const Storage* b) {

@@ -54,10 +54,7 @@ struct detail::ModuleState : std::enable_shared_from_this<ModuleState> {
     auto run = [&] { return detail::launch(*device, table, pipeline(kernel, variant), arguments, stand_ins); };
     Script* const script = device->backend->script();
     const int64_t dispatches = device->backend->stats().dispatches;
-    auto whole_or_lost = [&](Status status) {
-      if (status.code() != Code::out_of_memory || device->backend->stats().dispatches == dispatches) return status;
-      return device->backend->lose_work(status);
-    };
+    auto whole_or_lost = [&](const Status& status) { return device->backend->whole_or_lost(dispatches, status); };
     if (!script && !device->timings.is_on && !device->backend->info().has_labels) return whole_or_lost(run());
 
     auto run_marked = [&] {

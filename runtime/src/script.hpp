@@ -44,8 +44,11 @@ class Script {
   const std::vector<Memory*>& memories() const { return memories_; }
 
   const uint64_t thread = thread_number();
+  const uint64_t serial = ++last_serial_;
 
  private:
+  static inline std::atomic<uint64_t> last_serial_{0};
+
   // Bytes of a param that go into a step's parameter block.
   struct Patch {
     size_t step;

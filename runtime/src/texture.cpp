@@ -97,6 +97,7 @@ Result<AnyTexture> Device::allocate_texture(Dims shape, Format format) const {
   AOTC_ASSIGN(memory, state_->backend->create_image(int(shape.size()), box_of({}, shape), format));
   const AnyTexture texture(std::make_shared<Storage>(state_, memory, 0), shape, format);
   if (!state_->backend->script()) return texture;
+  texture.storage()->blank_in = state_->backend->script()->serial;
   // Like a tensor of zeros, one that is made in a graph starts anew on each run.
   AOTC_ASSIGN(zeros, allocate(channel_dtype(format), texel_shape(texture, shape), true));
   const int64_t origin[3] = {};
@@ -134,7 +135,7 @@ Status AnyTexture::copy_to(const View& target, Dims offset) const {
 Status AnyTexture::write(Dims offset, Dims region, const DType& channel, const void* host, size_t size) const {
   AOTC_TRY(check_region(*this, offset, region, channel));
   AOTC_ASSIGN(staged, stage(storage_->device, channel, texel_shape(*this, region), host, size));
-  return copy_from(staged, offset);
+  return from_host(*storage_, [&] { return copy_from(staged, offset); });
 }
 
 Status AnyTexture::read(Dims offset, Dims region, const DType& channel, void* host, size_t size) const {

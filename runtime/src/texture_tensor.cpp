@@ -135,7 +135,7 @@ Result<View> TextureView::to_view() const {
 Status TextureView::write(const void* host, size_t size) const {
   if (!texture_.storage()) return empty_handle("texture tensor");
   AOTC_ASSIGN(staged, stage(texture_.storage()->device, *dtype_, dense_layout().dims(), host, size));
-  return copy_from(staged);
+  return from_host(*texture_.storage(), [&] { return copy_from(staged); });
 }
 
 Status TextureView::read(void* host, size_t size) const {

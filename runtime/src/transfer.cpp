@@ -82,7 +82,8 @@ Status View::copy_from(const View& source) const {
     if (overlap(from, to) != Overlap::no) {
       AOTC_ASSIGN(snapshot, allocate(storage_->device, *layout_.dtype, layout_.dims(), Placement::device));
       AOTC_TRY(copy_strided(source, snapshot));
-      return copy_strided(snapshot, *this);
+      const int64_t dispatches = storage_->device->backend->stats().dispatches;
+      return storage_->device->backend->whole_or_lost(dispatches, copy_strided(snapshot, *this));
     }
   }
   return copy_strided(source, *this);
@@ -103,7 +104,7 @@ Status View::write(const void* host, size_t size) const {
   }
   // Staging keeps the order with launches in flight, without waiting for them.
   AOTC_ASSIGN(staged, stage(storage_->device, *layout_.dtype, layout_.dims(), host, size));
-  return copy_from(staged);
+  return from_host(*storage_, [&] { return copy_from(staged); });
 }
 
 Status View::read(void* host, size_t size) const {

@@ -1,4 +1,4 @@
-#include "commands.hpp"
+#include "enqueue.hpp"
 
 #include "code.hpp"
 #include "memory.hpp"
