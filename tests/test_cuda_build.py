@@ -56,7 +56,7 @@ def test_configuring_without_cuda_h(tmp_path, options, words):
 
 def test_the_runtimes_own_ptx_is_valid_at_the_old_version_it_states(tmp_path):
     tables = (ROOT / "runtime/src/copy_kernels.inc").read_text()
-    blobs = re.findall(r"\.ptx\nconstexpr uint32_t \w+\[\] = \{(.*?)\}", tables, re.DOTALL)
+    blobs = re.findall(r"\.ptx\nconstexpr uint32_t \w+\[\d+\] = \{(.*?)\}", tables, re.DOTALL)
     assert blobs
     for blob in blobs:
         ptx = b"".join(struct.pack("<I", int(word, 0)) for word in re.findall(r"\w+", blob)).rstrip(b"\0")

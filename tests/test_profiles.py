@@ -209,7 +209,7 @@ def test_each_excess_fails_the_build_with_its_fix(build):
         ("kernel 'gather'", "linear filtering of 'src'", "`filter: nearest`"),
         ("kernel 'fill'", "texture_3d", "600", "512"),
         ("kernel 'huge'", "buffer_range", "160000000"),
-        ("kernel 'mix_bwd'", "storage_buffers", "each gradient"),
+        ("kernel 'mix_bwd'", "storage_buffers", "each tensor and gradient"),
     ]  # fmt: skip
     errors = build.errors(SOURCE, kernels, head=head("android-2022"))
     assert [words for words in expected if not any(all(word in each for word in words) for each in errors)] == []
