@@ -43,7 +43,8 @@ def from_git(repository, folder):
 
 
 @pytest.mark.parametrize("requirements", [from_wheels, from_git])
-def test_main_job_after_installing(repository, tmp_path, requirements):
+def test_main_job_after_installing(repository, tmp_path, requirements, monkeypatch):
+    monkeypatch.setenv("SKBUILD_CMAKE_BUILD_TYPE", "None")  # for time; `make setup` builds it optimised
     # Only the two distributions are installed anew. Their dependencies, a gigabyte, are borrowed.
     site = tmp_path / "site"
     run(

@@ -22,6 +22,6 @@ def rows() -> list[Row]:
     plain, transposed, stored_transposed = interleave(contestants, ROUNDS)
     work = f"transposed texture tensor {HEIGHT} x {WIDTH}"
     return [
-        Row(f"{work}, the same texels in the same order", transposed, plain, 1.1, job.driver),
+        Row(f"{work}, in texel order", transposed, plain, 1.1, job.driver),
         Row(f"{work}, walking the texture's other axis", stored_transposed, plain, driver=job.driver),
     ]
