@@ -68,6 +68,12 @@ def refused(*words, code=None):
     assert code is None or caught.value.code.name == code
 
 
+def names_a_local_path(content, tmp_path):
+    """The checkout counts only with a folder of its own after it, as it may be called /src."""
+    places = (tmp_path, sys.prefix, *(f"{ROOT}/{name}/" for name in ("aotc", "runtime", "templates", "tests", "build")))
+    return any(str(place).encode() in content for place in places)
+
+
 def spirv_instructions(code):
     words = struct.unpack(f"<{len(code) // 4}I", code)
     at = 5

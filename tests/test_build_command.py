@@ -13,7 +13,7 @@ from pathlib import Path
 
 import pytest
 from projects import Project, contents, spec_of, storing
-from support import AOTC, ROOT, assemble, run
+from support import AOTC, ROOT, assemble, names_a_local_path, run
 
 from aotc.diagnostics import BuildError
 from aotc.progress import Progress
@@ -174,7 +174,7 @@ def test_debug_keeps_lines_and_sources_but_no_absolute_path(project, tmp_path):
     [number] = re.findall(r'\.file\s+(\d+) "\.\./lib %C3%B8/lib\.slang"', ptx.read_text())
     assert re.search(rf"\.loc\s+{number} 3 ", ptx.read_text())
     first = contents(project.output)
-    assert not any(str(place).encode() in each for each in first.values() for place in (tmp_path, ROOT, sys.prefix))
+    assert not any(names_a_local_path(each, tmp_path) for each in first.values())
     run(*command(project, "--debug", "--no-cache"), cwd=project.folder)
     assert contents(project.output) == first
 

@@ -15,7 +15,7 @@ import numpy as np
 import pytest
 import yaml
 from projects import contents
-from support import AOTC, ROOT, Bundle, run, write_project
+from support import AOTC, ROOT, Bundle, names_a_local_path, run, write_project
 
 from aotc.bundle.publish import publish, sha256
 from aotc.bundle.swap import swap
@@ -63,7 +63,7 @@ def test_cli_builds_with_no_driver_or_display_and_the_bundle_moves(tmp_path):
         "CMakeLists.txt",
     }
     assert json.loads(files.pop("manifest.json"))["files"] == {path: sha256(content) for path, content in files.items()}
-    assert not any(str(place).encode() in content for content in files.values() for place in (tmp_path, ROOT))
+    assert not any(names_a_local_path(content, tmp_path) for content in files.values())
     assert result(moved) == 7
     assert any((tmp_path / "cache/aotc").iterdir())
 

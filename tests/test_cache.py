@@ -10,7 +10,7 @@ from contextlib import suppress
 
 import pytest
 from projects import Project, contents, spec_of, storing
-from support import AOTC, ROOT, run
+from support import AOTC, ROOT, names_a_local_path, run
 
 from aotc.build import compile_spec
 from aotc.cache.codec import decode
@@ -138,7 +138,7 @@ def test_a_moved_project_and_cache_compile_nothing(trio, tmp_path):
     trio.edit("k.slang", "return p.low;", "int cut = 1.5; return p.low;")
     trio.build()
     entries = b"".join(contents(trio.cache).values())
-    assert not any(str(place).encode() in entries for place in (tmp_path, ROOT, sys.prefix))
+    assert not names_a_local_path(entries, tmp_path)
     trio.folder = trio.folder.rename(tmp_path / "moved ø")
     trio.cache = trio.cache.rename(tmp_path / "restored")
     shutil.rmtree(trio.output)
