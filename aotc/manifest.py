@@ -8,7 +8,7 @@ from pydantic import Field as Described
 from aotc.slang.jobs import Target
 from aotc.slang_types import Access
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 
 Kind = Literal["value", "tensor", "texture", "texture_tensor", "buffer"]
 Ranks = Literal["fixed", "mapped", "any"]

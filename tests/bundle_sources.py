@@ -16,12 +16,13 @@ class Compiled:
     def __init__(self, workers, kept):
         self._workers, self._kept, self._compilations = workers, kept, {}
 
-    def write(self, key, spec, only, folder):
+    def write(self, key, spec, only, folder, checked=False):
         """Gives the compilation, and whether its code is new and so is yet to be checked."""
         from aotc.build import compile_spec, write_bundle
+        from aotc.spec.reader import BuildMode
 
         is_new = key not in self._compilations
-        compilation = compile_spec(spec, self._workers, only) if is_new else self._compilations[key]
+        compilation = compile_spec(spec, self._workers, only, BuildMode(checked)) if is_new else self._compilations[key]
         write_bundle(compilation, folder)
         if key:
             self._compilations[key] = compilation
@@ -44,7 +45,7 @@ class Prebuilt:
     def __init__(self, folder):
         self._folder = folder
 
-    def write(self, key, spec, only, folder):
+    def write(self, key, spec, only, folder, checked=False):
         if not key or not (self._folder / key).is_dir():
             pytest.skip("it needs the compiler")
         shutil.copytree(self._folder / key, folder, dirs_exist_ok=True)

@@ -59,7 +59,7 @@ class Project:
 
     def values(self, *names):
         """What each kernel stores."""
-        kernels, results = Bundle(self.output, is_checked=True).k, [np.zeros((), np.int32) for _ in names]
+        kernels, results = Bundle(self.output, is_validated=True).k, [np.zeros((), np.int32) for _ in names]
         for name, x in zip(names, results):
             getattr(kernels, name)(x)
         return [int(x) for x in results]

@@ -117,10 +117,10 @@ def _check_ptx(path, program):
 
 
 class Bundle:
-    def __init__(self, folder, compilation=None, backend="vulkan", is_checked=False):
+    def __init__(self, folder, compilation=None, backend="vulkan", is_validated=False):
         self.folder, self.compilation, self.backend = folder, compilation, backend
         self.manifest = json.loads((folder / "manifest.json").read_text())
-        if not is_checked:
+        if not is_validated:
             self._check_code()
 
     def _check_code(self):
@@ -184,18 +184,18 @@ class Builder:
     def __init__(self, source, tmp_path_factory, backend="vulkan", stand_in=None):
         self._source, self._folders, self.backend, self._stand_in = source, tmp_path_factory, backend, stand_in
 
-    def spec(self, path, output=None, only=(), key=None):
+    def spec(self, path, output=None, only=(), key=None, checked=False):
         if path.is_relative_to(ROOT) and not path.is_relative_to(self._folders.getbasetemp()):
             key = _key(path.relative_to(ROOT).as_posix(), only)
         folder = output or self._folders.mktemp("bundle")
-        compilation, is_new = self._source.write(key, path, only, folder)
+        compilation, is_new = self._source.write(key, path, only, folder, checked)
         if self._stand_in:
             self._stand_in.register(compilation.code, compilation.cuda_sources)
-        return Bundle(folder, compilation, self.backend, is_checked=not is_new)
+        return Bundle(folder, compilation, self.backend, is_validated=not is_new)
 
-    def __call__(self, source, kernels, only=(), **options):
+    def __call__(self, source, kernels, only=(), checked=False, **options):
         path = write_project(self._folders.mktemp("project"), source, kernels, **options)
-        return self.spec(path, only=only, key=_key(source, kernels, only, options))
+        return self.spec(path, only=only, key=_key(source, kernels, only, checked, options), checked=checked)
 
     def errors(self, source, kernels, **options):
         """The messages of a build that must fail, with paths from the project's folder."""

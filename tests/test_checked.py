@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 from numpy.testing import assert_array_equal
-from support import Bundle, refused, write_project
+from support import refused
 
 SOURCE = """
 struct Body { float3 pos; bool alive; }
@@ -74,22 +74,8 @@ view: {source: ported.slang, grid: 1}
 
 
 @pytest.fixture(scope="module")
-def compilation(workers, tmp_path_factory):
-    from aotc.build import compile_spec
-    from aotc.spec.reader import BuildMode
-
-    spec = write_project(tmp_path_factory.mktemp("project"), SOURCE, KERNELS, files={"ported.slang": PORTED})
-    return compile_spec(spec, workers, mode=BuildMode(checked=True))
-
-
-@pytest.fixture(scope="module")
-def demo(request, backend, compilation, tmp_path_factory):
-    from aotc.build import write_bundle
-
-    write_bundle(compilation, folder := tmp_path_factory.mktemp("bundle"))
-    if stand_in := backend == "cuda" and request.getfixturevalue("cuda_stand_in"):
-        stand_in.register(compilation.code, compilation.cuda_sources)
-    return Bundle(folder, compilation, backend, is_checked=backend == "cuda")
+def demo(build):
+    return build(SOURCE, KERNELS, checked=True, files={"ported.slang": PORTED})
 
 
 @pytest.fixture(scope="module")

@@ -275,8 +275,14 @@ def test_any_macro_or_function_of_the_c_library_can_be_a_name(demo, tmp_path):
 def test_a_newer_bundle_is_refused_by_name(demo, tmp_path):
     folder = renamed(demo, "future", tmp_path / "out", format_version=99)
     with refused("'future'", "format 99", "upgrade", code="bad_bundle"):
-        Bundle(folder, is_checked=True).module  # noqa: B018
+        Bundle(folder, is_validated=True).module  # noqa: B018
     assert "the bundle 'future' is newer" in check_syntax("g++", folder, folder / "future.cpp")
+
+
+def test_a_bundle_of_the_unreleased_format_is_refused(demo, tmp_path):
+    folder = renamed(demo, "early", tmp_path / "out", format_version=1)
+    with refused("'early'", "build it again", code="bad_bundle"):
+        Bundle(folder, is_validated=True).module  # noqa: B018
 
 
 def test_altered_code_in_a_program_never_reaches_the_driver(demo, program, tmp_path):
@@ -292,7 +298,7 @@ def test_altered_code_in_a_program_never_reaches_the_driver(demo, program, tmp_p
 @pytest.mark.parametrize("pattern", ["spirv/put-*", "python/put-*"])
 @pytest.mark.parametrize("damage", [lambda code: code[:-8], lambda code: b"", lambda code: code[::-1]])
 def test_an_altered_file_never_reaches_the_driver(demo, tmp_path, pattern, damage):
-    copy = Bundle(shutil.copytree(demo.folder, tmp_path / "copy"), is_checked=True)
+    copy = Bundle(shutil.copytree(demo.folder, tmp_path / "copy"), is_validated=True)
     [path] = copy.folder.glob(pattern)
     path.write_bytes(damage(path.read_bytes()))
     with refused(path.name, "damaged", code="bad_bundle"):
@@ -303,7 +309,7 @@ def test_an_altered_file_never_reaches_the_driver(demo, tmp_path, pattern, damag
 
 
 def test_a_bundle_still_runs_after_git_changes_its_line_ends(demo, tmp_path):
-    copy = Bundle(shutil.copytree(demo.folder, tmp_path / "copy"), is_checked=True)
+    copy = Bundle(shutil.copytree(demo.folder, tmp_path / "copy"), is_validated=True)
     for path in copy.folder.rglob("*.py"):
         path.write_bytes(path.read_bytes().replace(b"\n", b"\r\n"))
     copy.k.put(out := np.zeros((), np.int32), 5)

@@ -15,8 +15,8 @@ ROOT = Path(__file__).resolve().parent.parent
 KIT = ROOT / "build" / "gpu-kit"
 MOST_BYTES = 60 << 20
 # Tests of the compiler and of packaging, which no device bears on, and those that need SlangPy.
-_LEFT_OUT_NAMES = """arm build_command bundle cache cmake cuda_build diagnostics docs init inspect loaders packaging
-profiles run slangpy spec"""
+_LEFT_OUT_NAMES = """arm build_command bundle cache cmake cuda_build diagnostics doc_fragments docs init inspect
+loaders packaging profiles run slangpy slices spec"""
 LEFT_OUT = [f"test_{name}.py" for name in _LEFT_OUT_NAMES.split()]
 
 

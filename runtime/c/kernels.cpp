@@ -62,7 +62,7 @@ Status launch_with(const c::Kernels& kernels, size_t kernel, Span<size_t> varian
 
 aotc_code c::load(const aotc_device* device, Span<tables::Kernel> tables, Kernels** kernels) {
   return give(kernels, [&]() -> Result<Kernels> {
-    AOTC_ASSIGN(module, Module::load(value_of(device), tables));
+    AOTC_ASSIGN(module, Module::load(value_of(device), tables, nullptr));
     return Kernels{module, tables};
   });
 }

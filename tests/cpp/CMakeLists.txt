@@ -12,10 +12,11 @@ add_executable(tests main.cpp thread_tests.cpp watch.cpp)
 target_link_libraries(tests PRIVATE first::first)
 if(NOT SANITIZERS STREQUAL "thread")
   add_subdirectory("${BUNDLES}/second" second)
-  find_package(Vulkan REQUIRED)
+  # A GPU machine may have the loader without its development package.
+  find_library(VULKAN_LOADER NAMES vulkan libvulkan.so.1 HINTS "$ENV{VULKAN_SDK}" REQUIRED)
   target_sources(tests PRIVATE app_tests.cpp c_tests.cpp fault_tests.cpp frame_tests.cpp loader_tests.cpp from_c.c
                                reader_tests.cpp view_tests.cpp)
-  target_link_libraries(tests PRIVATE second::second Vulkan::Vulkan)
+  target_link_libraries(tests PRIVATE second::second "${VULKAN_LOADER}")
 endif()
 target_link_options(tests PRIVATE LINKER:--wrap=dlsym,--wrap=dlopen)
 target_include_directories(tests PRIVATE "${BUNDLES}/first/runtime" "${BUNDLES}/first/runtime/src")

@@ -151,6 +151,8 @@ CASE(foreign_memory) {
   if (!dev.is_cuda()) return CHECK(!borrowed.ok() && refused(dev.set_stream(nullptr), aotc::Code::unsupported, "CUDA"));
   CHECK(k.add(*x->slice(1, {1, 3}), 10.0f, aotc::Tensor<float, 2>(*borrowed)));
   CHECK(refused(k.add(*x->slice(1, {0, 2}), 1.0f, aotc::Tensor<float, 2>(*borrowed)), aotc::Code::overlap, "'x'"));
+  CHECK(*dev.borrow<std::array<float, 2>, 1>({aotc::device_address(x->view()) + 4, nullptr}, {1})->to_vector() ==
+        Floats{11, 12});
   *borrowed = {};
   CHECK(*x->to_vector() == Floats{0, 11, 12, 3} && owner.use_count() == 1);
 }

@@ -27,9 +27,9 @@ class Module {
   Module() = default;
 
   // Creates no pipeline, and succeeds even where the device cannot run a kernel.
-  // The tables must live as long as `owner`, or else for good.
-  static Result<Module> load(const Device& device, Span<tables::Kernel> kernels,
-                             std::shared_ptr<const void> owner = {});
+  // The tables must live as long as `owner`, or for good if that is null. It has no default, so that a
+  // loader of format 1, whose parameters this runtime would misplace, does not compile.
+  static Result<Module> load(const Device& device, Span<tables::Kernel> kernels, std::shared_ptr<const void> owner);
 
   // Ok when the device can run some variant of the kernel; else the reason.
   Status check_support(std::string_view kernel) const;

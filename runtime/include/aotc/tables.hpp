@@ -8,7 +8,7 @@
 namespace aotc::tables {
 
 // The bundle format that this runtime reads.
-inline constexpr int kFormatVersion = 1;
+inline constexpr int kFormatVersion = 2;
 
 // A buffer is a StructuredBuffer or a ByteAddressBuffer, given as a dense tensor.
 enum class Kind : uint8_t { value, tensor, texture, texture_tensor, buffer };

@@ -81,6 +81,10 @@ def require_format(bundle: str, version: int) -> None:
     if version > _core.FORMAT_VERSION:
         newer = f"the bundle '{bundle}' has format {version}, and this runtime reads up to {_core.FORMAT_VERSION}"
         raise Error(f"{newer}; upgrade aotc-runtime", Code.bad_bundle)
+    if version < 2:
+        raise Error(
+            f"the bundle '{bundle}' has format {version}, which was never released; build it again", Code.bad_bundle
+        )
 
 
 def struct(name: str, size: int, fields: Sequence[tuple[str, DTypeLike, tuple[int, ...], int]]) -> np.dtype[np.void]:
