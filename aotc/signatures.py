@@ -59,8 +59,9 @@ def _add_cuda_layouts(
     natives: dict[Unit, dict[int, Signature]] = {}
     for unit, own in asked.items():
         for index, ((kernel, _), answer) in enumerate(zip(own, answers[unit])):
-            has_natives = isinstance(answer, Signature) and answer.natives.get("spirv", Natives()) != Natives()
-            if isinstance(answer, Signature) and has_natives and "ptx" in targets[kernel.name]:
+            if not isinstance(answer, Signature):
+                continue
+            if answer.natives.get("spirv", Natives()) != Natives() and "ptx" in targets[kernel.name]:
                 natives.setdefault(unit, {})[index] = answer
     queries = {
         unit: [replace(asked[unit][index][1], globals=answer.globals) for index, answer in own.items()]

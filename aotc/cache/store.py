@@ -11,7 +11,7 @@ from functools import cache
 from pathlib import Path
 
 from aotc.cache.identity import compiler_identity
-from aotc.files import replace_file
+from aotc.files import replace_file, sha256
 
 _ENTRY = re.compile(r"[0-9a-f]{64}(\.\w+\.tmp)?")
 _TALLY = "aotc-size"  # a byte for each block written, so that most builds need not list the folder
@@ -49,7 +49,7 @@ class Cache:
         self._pending: dict[str, bytes] = {}
 
     def _name(self, key: bytes) -> str:
-        return hashlib.sha256(self._identity.encode() + key).hexdigest()
+        return sha256(self._identity.encode() + key)
 
     def get(self, key: bytes) -> bytes | None:
         if not self.folder:

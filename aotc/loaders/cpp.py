@@ -1,6 +1,5 @@
 """<name>.hpp, <name>.cpp and CMakeLists.txt"""
 
-import hashlib
 import math
 import re
 import zlib
@@ -9,6 +8,7 @@ from dataclasses import dataclass, field
 from functools import cache
 
 from aotc import manifest
+from aotc.files import sha256
 from aotc.loaders.names import cpp_namespace, is_cpp_reserved, may_be_macro, usable_names
 from aotc.resources import render
 from aotc.slang_types import SCALARS, round_up
@@ -225,7 +225,7 @@ def render_tables(bundle: manifest.Manifest, code: dict[str, bytes]) -> str:
 def interface_stamp(bundle: manifest.Manifest) -> str:
     """A header and a source from builds with different interfaces fail to link, where they would misread arguments."""
     interface = bundle.model_dump_json(exclude={"kernels": {"__all__": {"variants": {"__all__": {"programs"}}}}})
-    return hashlib.sha256(interface.encode()).hexdigest()[:12]
+    return sha256(interface.encode())[:12]
 
 
 def cpp_loader(bundle: manifest.Manifest, code: dict[str, bytes]) -> dict[str, str]:

@@ -4,10 +4,10 @@ Python compiles all of a module that it imports. So the module holds no method, 
 first use.
 """
 
-import hashlib
 from dataclasses import dataclass
 
 from aotc import manifest
+from aotc.files import sha256
 from aotc.loaders.names import is_python_reserved, python_module, usable_names
 from aotc.resources import render
 from aotc.slang_types import SCALARS
@@ -163,7 +163,7 @@ def python_loader(bundle: manifest.Manifest) -> dict[str, str]:
     for kernel in bundle.kernels:
         stubs.append(method := py.method(kernel))
         text = render("loader_kernel.py", bundle=bundle, kernel=kernel, method=method, py=py, repr=repr)
-        stems.append(f"{method.name}-{hashlib.sha256(text.encode()).hexdigest()[:10]}")
+        stems.append(f"{method.name}-{sha256(text.encode())[:10]}")
         files[f"python/{stems[-1]}.py"] = text
     for suffix in ("pyi", "py"):
         files[f"{py.module}.{suffix}"] = render(

@@ -11,6 +11,7 @@ import aotc_runtime as rt
 import numpy as np
 
 from aotc import manifest
+from aotc.bundle.notation import dims_text
 from aotc.diagnostics import Refusal, suggest
 from aotc.runner.bundle import Bundle
 from aotc.runner.devices import TARGETS
@@ -29,7 +30,7 @@ def _about(name: str) -> Iterator[None]:
 
 
 def _describe(argument: manifest.Argument) -> str:
-    element = argument.dtype + "".join(f"[{size}]" for size in argument.inner)
+    element = argument.dtype + dims_text(argument.inner)
     if argument.kind == "value":
         return element
     rank = f"{argument.rank}D " * (argument.ranks == "fixed")

@@ -25,9 +25,11 @@ Status Timings::issue(Mark mark) {
   if (is_on && !backend_.script()) {
     if (spare_.empty()) AOTC_TRY(collect());
     AOTC_ASSIGN(next, backend_.next_stopwatch(spare_.empty() ? nullptr : spare_.back()));
-    if (next && !spare_.empty()) spare_.pop_back();
-    if (next) running_.push_back(next);
-    if (next) next->kernel.clear();
+    if (next) {
+      if (!spare_.empty()) spare_.pop_back();
+      running_.push_back(next);
+      next->kernel.clear();
+    }
     mark.stopwatch = next;
   }
   AOTC_TRY(backend_.issue(mark));
