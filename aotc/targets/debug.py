@@ -1,11 +1,10 @@
 """Source lines for debuggers, named as the spec names their files."""
 
 import re
-from array import array
 from pathlib import Path
 from urllib.parse import quote
 
-from aotc.targets.spirv_module import Instruction, Module, Op, literal_string
+from aotc.targets.spirv_module import Instruction, Module, Op, literal_string, string_words
 
 _PACKAGE = Path(__file__).parent.parent
 _LINE_DIRECTIVE = re.compile(r'^(#line \d+) "(.*)"$', re.MULTILINE)
@@ -41,10 +40,6 @@ def name_files(ptx: bytes, files: list[str]) -> bytes:
     return _FILE_DIRECTIVE.sub(named, ptx)
 
 
-def _words(text: bytes) -> list[int]:
-    return array("I", text + b"\0" * (4 - len(text) % 4)).tolist()
-
-
 def embed_sources(module: Module, sources: dict[str, str]) -> None:
     """Puts in the text of each file that a line points to. `sources` holds a byte in each character."""
     module.instructions = [each for each in module.instructions if each.op not in (Op.Source, Op.SourceContinued)]
@@ -55,10 +50,10 @@ def embed_sources(module: Module, sources: dict[str, str]) -> None:
         name = Path(re.sub(r":[0-9A-F]+$", "", literal_string(string[1:]))).name
         fitting = [path for path in sources if Path(path).name.lower() == name.lower()]
         file, text = (fitting[0], sources[fitting[0]]) if len(fitting) == 1 else (name, "")
-        string[1:] = _words(portable_name(file).encode(errors="replace"))
+        string[1:] = string_words(portable_name(file).encode(errors="replace"))
         text = text.encode("latin-1").decode(errors="replace")
         # A character takes up to one word.
-        chunks = [_words(text[at : at + _SOURCE_WORDS].encode()) for at in range(0, len(text), _SOURCE_WORDS)]
+        chunks = [string_words(text[at : at + _SOURCE_WORDS].encode()) for at in range(0, len(text), _SOURCE_WORDS)]
         added.append(Instruction(Op.Source, [_HLSL, 0, string[0], *(chunks[0] if chunks else ())]))
         added += [Instruction(Op.SourceContinued, chunk) for chunk in chunks[1:]]
     module.instructions = [each for each in module.instructions if each.op != Op.String or each.operands[0] in files]

@@ -6,23 +6,18 @@ from functools import cache
 from pathlib import Path
 
 from aotc.slang.jobs import Code, CudaImage, Entry
-from aotc.targets import debug, markers, nvrtc
+from aotc.targets import cuda_corrections, debug, markers, nvrtc
 
 OLDEST = 53  # the first architecture with half arithmetic; newer drivers compile its PTX forward
 # Those from there on that NVRTC 12.9 compiles for.
 ARCHITECTURES = [f"sm_{n}" for n in (53, 60, 61, 62, 70, 72, 75, 80, 86, 87, 89, 90, 100, 101, 103, 120, 121)]
 ENTRY_NAME = "aotc_main"
 
-# Slang asks the handle for its size in a way that is not defined for a surface.
-_SIZE_QUERY = re.compile(r'\{uint32_t ([\w, ]+); asm\("txq\.width[^"]*" :[^:]*: "l"\((.*?)\)\); \*')
-# And it scales a surface's x by what it takes for the texel's size. No other factor is a bare number.
-_SURFACE_SCALE = re.compile(r" \* \d+(?=, (\(\(|SLANG_CUDA_BOUNDARY_MODE))")
 _GLOBALS = re.compile(r'extern "C" __constant__ (\w+) SLANG_globalParams;\s*#define (\w+) .*')
 
 
 def kernel_source(emitted: str, entry: Entry) -> str:
-    source = _SIZE_QUERY.sub(r"{uint32_t \1; aotc_sides(\2, \1); *", emitted)
-    source = _SURFACE_SCALE.sub("", source).replace(entry.name, ENTRY_NAME)
+    source = cuda_corrections.correct(emitted).replace(entry.name, ENTRY_NAME)
     if not entry.shared_words:
         return source
     # A constant symbol would be shared by every launch, so the globals travel as parameters instead.

@@ -2,7 +2,7 @@
 
 from aotc.diagnostics import Refusal
 from aotc.slang.jobs import Code, Entry
-from aotc.targets import markers
+from aotc.targets import markers, spirv_corrections
 from aotc.targets.spirv_images import set_image_formats
 from aotc.targets.spirv_lowering import lower_to_vulkan_1_1
 from aotc.targets.spirv_module import Instruction, Module, Op, literal_string
@@ -139,6 +139,7 @@ def finish(module: Module, entry: Entry, keeps_debug: bool = False) -> Code:
         raise Refusal(
             "it reads the workgroup count, which is wrong once a large launch is split; pass it as an argument"
         )
+    spirv_corrections.correct(module)
     set_image_formats(module, dict(entry.formats))
     variables = _renumber_bindings(module, entry.globals)
     _decorate_memory(module)

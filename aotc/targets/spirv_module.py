@@ -33,29 +33,80 @@ class Op(IntEnum):
     TypeMatrix = 24
     TypeImage = 25
     TypeArray = 28
+    TypeRuntimeArray = 29
     TypeStruct = 30
     TypePointer = 32
     TypeFunction = 33
+    ConstantTrue = 41
+    ConstantFalse = 42
     Constant = 43
+    ConstantComposite = 44
+    ConstantNull = 46
+    SpecConstant = 50
     Function = 54
+    FunctionEnd = 56
+    FunctionCall = 57
     Variable = 59
+    ImageTexelPointer = 60
     Load = 61
     Store = 62
     AccessChain = 65
+    InBoundsAccessChain = 66
+    ArrayLength = 68
     Decorate = 71
     MemberDecorate = 72
+    VectorShuffle = 79
     CompositeConstruct = 80
     CompositeExtract = 81
+    CompositeInsert = 82
+    CopyObject = 83
     SampledImage = 86
+    ImageFetch = 95
+    ImageRead = 98
+    ImageWrite = 99
+    ImageQuerySizeLod = 103
+    ImageQuerySize = 104
+    UConvert = 113
+    SConvert = 114
+    Bitcast = 124
+    SNegate = 126
     IAdd = 128
+    ISub = 130
     IMul = 132
+    UDiv = 134
+    SDiv = 135
+    UMod = 137
+    SRem = 138
+    SMod = 139
+    All = 155
+    LogicalOr = 166
+    LogicalAnd = 167
+    LogicalNot = 168
     Select = 169
+    IEqual = 170
+    INotEqual = 171
+    UGreaterThan = 172
+    SGreaterThan = 173
+    UGreaterThanEqual = 174
+    SGreaterThanEqual = 175
+    ULessThan = 176
+    SLessThan = 177
+    ULessThanEqual = 178
+    SLessThanEqual = 179
+    ShiftRightLogical = 194
+    ShiftRightArithmetic = 195
+    ShiftLeftLogical = 196
+    BitwiseAnd = 199
     ControlBarrier = 224
+    AtomicLoad = 227
+    AtomicStore = 228
+    AtomicExchange = 229
     AtomicCompareExchange = 230
     AtomicSMin = 236
     AtomicSMax = 238
     AtomicAnd = 240
     AtomicOr = 241
+    AtomicXor = 242
     Phi = 245
     LoopMerge = 246
     SelectionMerge = 247
@@ -63,10 +114,38 @@ class Op(IntEnum):
     Branch = 249
     BranchConditional = 250
     Switch = 251
+    Return = 253
     CopyLogical = 400
     SDot = 4450
     UDot = 4451
     SUDotAccSat = 4455
+
+
+class Storage(IntEnum):
+    UniformConstant = 0
+    Input = 1
+    Uniform = 2
+    Workgroup = 4
+    Private = 6
+    Function = 7
+    PushConstant = 9
+    Image = 11
+    StorageBuffer = 12
+
+
+class Decoration(IntEnum):
+    SpecId = 1
+    Block = 2
+    RowMajor = 4
+    ColMajor = 5
+    ArrayStride = 6
+    MatrixStride = 7
+    BuiltIn = 11
+    Aliased = 20
+    NonWritable = 24
+    Binding = 33
+    DescriptorSet = 34
+    Offset = 35
 
 
 @dataclass
@@ -77,6 +156,10 @@ class Instruction:
 
 def literal_string(words: list[int]) -> str:
     return array("I", words).tobytes().split(b"\0")[0].decode(errors="replace")
+
+
+def string_words(text: bytes) -> list[int]:
+    return array("I", text + b"\0" * (4 - len(text) % 4)).tolist()
 
 
 class Module:
