@@ -10,24 +10,29 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 from itertools import product
 
+from aotc import slang_types as types
 from aotc.context import Context
 from aotc.diagnostics import Diagnostic, has_errors
 from aotc.entry.entry_point import EntryPoint
 from aotc.entry.parameters import MAX_BYTES, MAX_UNIFORM_BUFFERS, parameter_block
 from aotc.entry.source import generate_source
+from aotc.files import source_text
 from aotc.inputs import Reads
 from aotc.manifest import label_of
 from aotc.plan.arguments import MAX_ARGUMENTS
 from aotc.plan.model import VariantPlan
 from aotc.plan.variants import MAX_MAPPED
-from aotc.slang.jobs import GENERATED_PATH, Code, Compiled, CompileJob, LoopFacts, LoopJob, Sources, Target
+from aotc.slang.jobs import GENERATED_PATH, Code, Compiled, CompileJob, Indexing, LoopFacts, LoopJob, Sources, Target
 from aotc.slices import Slice, in_batches, sources_of
+from aotc.targets.spirv_reports import BUFFER_RECORD, TEXEL_RECORD
 from aotc.workers import WorkerCrash
 
 _BATCH = 16
 # Slang checks a slice again for each parcel, so many variants of a large one share parcels.
 _LARGE_SLICE, _MANY_VARIANTS = 8000, 8
 _MOST_PARCELS = 32
+# Slang has no other ways for a source to do something else on each target.
+_TARGET_WORDS = ("__target_switch", "__target_intrinsic", "__specialized_for_target", "__intrinsic_asm", "AOTC_PTX")
 
 
 @dataclass
@@ -55,8 +60,12 @@ def _kind(parcel: _Parcel) -> Hashable:
         parcel.job.options.target,
         parcel.job.loops,
         narrow if any(leaf.storage for leaf in plan.arguments) else (),
-        any(leaf.drops_stores for leaf in plan.arguments),
     )
+
+
+def _needs_study(plan: VariantPlan) -> bool:
+    has_operands = any(leaf.is_indexed or isinstance(leaf.type, types.Buffer) for leaf in plan.arguments)
+    return has_operands or (plan.mode == "forward" and bool(plan.kernel.modes))
 
 
 def _renamed(code: Code, old: EntryPoint, new: EntryPoint) -> Code:
@@ -66,6 +75,8 @@ def _renamed(code: Code, old: EntryPoint, new: EntryPoint) -> Code:
         code,
         bindings=[names.get(name, name) for name in code.bindings],
         uses={names.get(name, name): used for name, used in code.uses.items()},
+        non_writable=[names.get(name, name) for name in code.non_writable],
+        fallback=code.fallback and _renamed(code.fallback, old, new),
     )
 
 
@@ -74,18 +85,40 @@ class CodeGenerator:
         self.context, self._faults = context, faults
         self.versions: dict[str, str] = {}
         self.compiled: set[str] = set()  # the kernels that were not in the cache
+        self.studied: dict[int, Built] = {}  # the SPIR-V of each plan that has any, by the plan's id
 
     def build(self, plans: list[VariantPlan], targets: dict[str, list[Target]]) -> list[Built]:
-        alone = [
-            self._parcel([plan], target)
-            for target in ("ptx", "spirv")  # the slower first
-            for plan in plans
-            if target in targets[plan.kernel.name] and self._fits(plan, target)
-        ]
+        """SPIR-V comes first, since what it shows of a kernel's indices goes into the PTX too."""
+        wanted = {
+            target: [plan for plan in plans if target in targets[plan.kernel.name]] for target in ("spirv", "ptx")
+        }
+        spirv = self._build_for(wanted["spirv"], "spirv")
+        # A kernel that is built for PTX alone gets some too, just to be read.
+        others = [plan for plan in wanted["ptx"] if "spirv" not in targets[plan.kernel.name] and _needs_study(plan)]
+        for each in spirv + CodeGenerator(self.context, [])._build_for(others, "spirv"):
+            plan = each.entry.plan
+            self.studied[id(plan)] = each
+            plan.indexing = each.code.indexing
+            if "ptx" in plan.kernel.targets and _needs_study(plan) and self._may_differ_by_target(plan):
+                plan.indexing = Indexing(conditions=plan.indexing.conditions)
+        for plan in wanted["ptx"]:
+            if plan.reports_on_cuda:
+                plan.add_fault_record()
+        for each in spirv:
+            if {TEXEL_RECORD, BUFFER_RECORD} & set((each.code.fallback or each.code).bindings):
+                each.entry.plan.add_fault_record()
+        return spirv + self._build_for(wanted["ptx"], "ptx")
+
+    def _build_for(self, plans: list[VariantPlan], target: Target) -> list[Built]:
+        alone = [self._parcel([plan], target) for plan in plans if self._fits(plan, target)]
         return self._build(self._share_large_slices(alone))
 
-    def build_quietly(self, plans: list[VariantPlan], target: Target) -> list[Built]:
-        return CodeGenerator(self.context, []).build(plans, {plan.kernel.name: [target] for plan in plans})
+    def _may_differ_by_target(self, plan: VariantPlan) -> bool:
+        """Then SPIR-V proves nothing about the PTX. A mere mention errs on the safe side."""
+        contents = map(self.context.inputs.content, self.context.unit_of(plan.kernel).reads)
+        texts = [source_text(content) for content in contents if content]
+        texts += [value for _, value in self.context.options("ptx").defines]
+        return any(text is None or any(word in text for word in _TARGET_WORDS) for text in texts)
 
     def probe_loops(self, plans: list[VariantPlan]) -> list[list[LoopFacts] | None]:
         def probe(plan: VariantPlan) -> list[LoopFacts] | None:

@@ -75,19 +75,13 @@ def build_derivatives(
 ) -> tuple[list[VariantPlan], list[Built]]:
     compiled = {id(each.entry.plan) for each in built}
     studied = [plan for plan in plans if id(plan) in compiled and (plan.kernel.modes or plan.signature.uses_torch)]
-    spirv = {id(each.entry.plan): each for each in built if each.target == "spirv"}
-    # SPIR-V is what can be read here, so a kernel built for PTX alone gets some too, just for this.
-    spirv |= {
-        id(each.entry.plan): each
-        for each in generator.build_quietly([plan for plan in studied if id(plan) not in spirv], "spirv")
-    }
-    for each in spirv.values():
+    for each in generator.studied.values():
         each.entry.settle_steps(each.code)
 
     derived: list[VariantPlan] = []
     probed: list[tuple[VariantPlan, VariantPlan]] = []
     for plan in studied:
-        forward = spirv.get(id(plan))
+        forward = generator.studied.get(id(plan))
         uses = _uses(forward) if forward else {}
         if forward:
             _settle_views(plan, uses)

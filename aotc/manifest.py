@@ -8,14 +8,14 @@ from pydantic import Field as Described
 from aotc.slang.jobs import Target
 from aotc.slang_types import Access
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 
 Kind = Literal["value", "tensor", "texture", "texture_tensor", "buffer"]
 Ranks = Literal["fixed", "mapped", "any"]
 Need = Literal["required", "optional", "result", "faults"]
 Part = Literal["primal", "gradient", "constant"]
 Launch = Literal["grid", "groups", "map"]
-Descriptor = Literal["buffer", "texel_buffer", "sampled_image", "storage_image", "sampler", "parameters"]
+Descriptor = Literal["buffer", "texel_buffer", "sampled_image", "storage_image", "sampler", "parameters", "report"]
 Op = Literal[
     "constant", "dimension", "count", "argument", "add", "subtract", "multiply", "floor_div", "ceil_div", "min", "max"
 ]
@@ -115,6 +115,15 @@ class Binding(_Record):
     sampler: Sampler | None = None
     offset: int = Described(default=0, description="Of a uniform buffer, in the parameter block.")
     size: int = 0
+    is_non_writable: bool = Described(default=False, description="The code declares that nothing writes this buffer.")
+
+
+class InPlace(_Record):
+    """An input that need not be copied when it is the very same view as this output."""
+
+    input: int
+    output: int
+    condition: Formula = Described(description="It must not be negative.")
 
 
 class Move(_Record):
@@ -138,6 +147,7 @@ class Requirements(_Record):
     samplers: int
     writable_formats: tuple[str, ...]
     linear_filtering: tuple[str, ...] = Described(description="Arguments whose format must allow it.")
+    wave_size: int | None = None
 
 
 class Profile(_Record):
@@ -171,6 +181,15 @@ class Program(_Record):
     bindings: tuple[Binding, ...] = Described(default=(), description="By binding number, in descriptor set 0.")
     requirements: Requirements | None = None
     images: tuple[CudaImage, ...] = Described(default=(), description="For CUDA, oldest first; `file` is the first.")
+    has_long_loops: bool = Described(default=False, description="A driver that caps loops must run the fallback.")
+    fallback: "Program | None" = Described(
+        default=None,
+        description="With every bounds test, and no non-writable binding. The requirements above cover it too.",
+    )
+
+    @property
+    def with_fallback(self) -> "tuple[Program, ...]":
+        return (self, self.fallback) if self.fallback else (self,)
 
 
 class Variant(_Record):
@@ -184,6 +203,10 @@ class Variant(_Record):
     sizes: tuple[Formula, ...] = Described(description="Threads of a grid, or workgroups: x, then y and z where used.")
     workgroup: tuple[int, int, int]
     programs: dict[Target, Program]
+    conditions: tuple[Formula, ...] = Described(
+        default=(), description="Where one is negative, an index may leave its tensor and the fallback must run."
+    )
+    in_place: tuple[InPlace, ...] = ()
 
     @property
     def is_one_layout(self) -> bool:

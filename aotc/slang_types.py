@@ -36,6 +36,10 @@ class Scalar:
     dtype: str
 
     @property
+    def is_enum(self) -> bool:
+        return self.slang != SCALARS[self.dtype][0]
+
+    @property
     def size(self) -> int:
         return SCALARS[self.dtype][1]
 
@@ -137,6 +141,23 @@ class Block:
 
 Resource = Tensor | Texture | Buffer
 Type = Data | Resource | Sampler | Block
+
+
+def alias_of(dtype: str) -> str:
+    """The Slang module's own name for a scalar type."""
+    return f"Aotc{dtype.title()}"
+
+
+def spelled(type_: Type) -> str:
+    """For generated code, where a source may have given `uint` or `vector` another meaning."""
+    if isinstance(type_, Scalar) and not type_.is_enum:
+        return alias_of(type_.dtype)
+    if isinstance(type_, Array) and type_.slang.startswith("matrix"):
+        # The sizes may be followed by the order in memory.
+        return f"AotcMatrix<{spelled(unwrap(type_)[0])},{type_.slang.partition(',')[2]}"
+    if isinstance(type_, Array):
+        return f"Aotc{type_.slang.partition('<')[0].title()}<{spelled(type_.element)}, {type_.count}>"
+    return type_.slang
 
 
 def as_scalar(type_: Type) -> Scalar:

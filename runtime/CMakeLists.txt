@@ -52,7 +52,8 @@ add_library(aotc_runtime STATIC
   src/arguments.cpp src/device.cpp src/dtype.cpp src/faults.cpp src/formula.cpp src/launch.cpp src/layout.cpp
   src/loops.cpp src/message.cpp src/module.cpp src/overlap.cpp src/parameters.cpp src/strided_copy.cpp
   src/support.cpp src/texture.cpp src/texture_tensor.cpp src/transfer.cpp src/view.cpp
-  src/backend.cpp src/graph.cpp src/mapped.cpp src/script.cpp src/sizing.cpp src/timings.cpp src/walk.cpp)
+  src/backend.cpp src/graph.cpp src/mapped.cpp src/script.cpp src/sizing.cpp src/snapshots.cpp src/timings.cpp
+  src/walk.cpp)
 if(NOT SKBUILD)
   target_sources(aotc_runtime PRIVATE c/devices.cpp c/kernels.cpp c/tensors.cpp $<$<BOOL:${AOTC_WITH_VULKAN}>:c/vulkan.cpp>)
 endif()

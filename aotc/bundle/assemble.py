@@ -6,17 +6,20 @@ from itertools import groupby
 
 from aotc import manifest
 from aotc.bundle.host_types import HostTypes
+from aotc.bundle.indexing import formula_of, in_place_pairs
 from aotc.bundle.options import options_of
 from aotc.bundle.publish import sha256
 from aotc.bundle.sampling import samplers_by_argument
 from aotc.codegen import Built
 from aotc.diagnostics import Diagnostic
+from aotc.entry.parameters import parameter_block
 from aotc.loaders.comments import comment_above
 from aotc.plan.model import VariantPlan
 from aotc.profiles.check import ProfileChecker
 from aotc.profiles.needs import needed_features
-from aotc.slang.jobs import Target
+from aotc.slang.jobs import Code, Target
 from aotc.targets import ptx
+from aotc.targets.spirv_reports import BUFFER_RECORD, TEXEL_RECORD
 
 
 class Assembler:
@@ -91,10 +94,12 @@ class Assembler:
                 shape_rules=tuple(plan.shape_rules),
                 launch=plan.launch,
                 steps_per_thread=plan.steps_per_thread,
-                faults=tuple(plan.faults),
+                faults=tuple(plan.faults) if _has_messages(plan, built) else (),
                 sizes=tuple(plan.sizes),
                 workgroup=plan.workgroup,
                 programs={target: self._program(built[target], arguments)} if built else {},
+                conditions=tuple(formula_of(each, plan) for each in plan.indexing.conditions),
+                in_place=in_place_pairs(plan),
             )
         return variants
 
@@ -106,7 +111,18 @@ class Assembler:
         return file
 
     def _program(self, built: Built, arguments: list[manifest.Argument]) -> manifest.Program:
-        entry, code, is_spirv = built.entry, built.code, built.target == "spirv"
+        code = built.code
+        program = self._one_program(built, code)
+        fallback = code.fallback and self._one_program(built, code.fallback)
+        requirements = (
+            _requirements(built, (fallback or program).bindings, arguments) if built.target == "spirv" else None
+        )
+        return program.model_copy(
+            update={"fallback": fallback, "requirements": requirements, "has_long_loops": code.has_long_loops}
+        )
+
+    def _one_program(self, built: Built, code: Code) -> manifest.Program:
+        entry, is_spirv = built.entry, built.target == "spirv"
         name = entry.plan.name
         images = tuple(
             manifest.CudaImage(
@@ -119,20 +135,6 @@ class Assembler:
         )
         file = images[0].file if images else self._store(code.content, f"spirv/{name}", "spv")
         self.cuda_sources |= {image.file: code.cuda_source for image in images}
-        bindings = tuple(entry.bindings[name] for name in code.bindings)
-        count = Counter(binding.descriptor for binding in bindings)
-        formats = tuple(sorted({each.format for each in arguments if each.format}))
-        requirements = manifest.Requirements(
-            features=needed_features(code.features, formats),
-            threads_per_group=math.prod(entry.plan.workgroup),
-            shared_memory=code.shared_memory,
-            storage_buffers=count["buffer"] + count["texel_buffer"],
-            storage_images=count["storage_image"],
-            sampled_images=count["sampled_image"],
-            samplers=count["sampler"],
-            writable_formats=formats,
-            linear_filtering=tuple(each.name for each in arguments if each.sampler and each.sampler.filter == "linear"),
-        )
         return manifest.Program(
             file=file,
             sha256=sha256(code.content),
@@ -141,8 +143,47 @@ class Assembler:
             pushed_size=entry.block.own_size if is_spirv and entry.is_pushed else 0,
             moves=entry.block.moves,
             scratch=code.scratch,
-            offsets=entry.block.offsets,
-            bindings=bindings,
-            requirements=requirements if is_spirv else None,
+            offsets=parameter_block(
+                entry.plan, built.target
+            ).offsets,  # the place for reports may have been added since
+            bindings=tuple(_binding(built, code, name) for name in code.bindings),
             images=images,
         )
+
+
+def _binding(built: Built, code: Code, name: str) -> manifest.Binding:
+    if name in (TEXEL_RECORD, BUFFER_RECORD):
+        last = len(built.entry.plan.arguments) - 1
+        return manifest.Binding(descriptor="report" if name == TEXEL_RECORD else "buffer", argument=last)
+    return built.entry.bindings[name].model_copy(update={"is_non_writable": name in code.non_writable})
+
+
+def _has_messages(plan: VariantPlan, built: dict[Target, Built]) -> bool:
+    """Whether it can report anything but a driver's cap on loops."""
+    return ("ptx" in built and plan.reports_on_cuda) or ("spirv" in built and built["spirv"].code.has_messages)
+
+
+def _requirements(
+    built: Built, bindings: tuple[manifest.Binding, ...], arguments: list[manifest.Argument]
+) -> manifest.Requirements:
+    code, plan = built.code, built.entry.plan
+    # A report of nothing but lavapipe's cap on loops asks nothing of a phone.
+    counted = [each for each in bindings if code.has_messages or not _is_report(each, arguments)]
+    count = Counter(binding.descriptor for binding in counted)
+    formats = tuple(sorted({each.format for each in arguments if each.format}))
+    robustness = ["robustBufferAccess"] * any(each.kind == "buffer" for each in arguments)
+    return manifest.Requirements(
+        features=needed_features(sorted(code.features + robustness), formats),
+        threads_per_group=math.prod(plan.workgroup),
+        shared_memory=code.shared_memory,
+        storage_buffers=count["buffer"] + count["texel_buffer"],
+        storage_images=count["storage_image"] + count["report"],
+        sampled_images=count["sampled_image"],
+        samplers=count["sampler"],
+        writable_formats=formats,
+        linear_filtering=tuple(each.name for each in arguments if each.sampler and each.sampler.filter == "linear"),
+    )
+
+
+def _is_report(binding: manifest.Binding, arguments: list[manifest.Argument]) -> bool:
+    return binding.descriptor in ("buffer", "report") and arguments[binding.argument].need == "faults"

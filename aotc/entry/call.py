@@ -9,9 +9,9 @@ from aotc.slang.jobs import Parameter
 
 _SYSTEM_VALUES = {
     "SV_DISPATCHTHREADID": "aotc_thread",
-    "SV_GROUPID": "(aotc_group + aotc_first_group)",
+    "SV_GROUPID": "aotc_group",
     "SV_GROUPTHREADID": "aotc_local",
-    "SV_GROUPINDEX": "aotc_index",
+    "SV_GROUPINDEX": "aotc_ids(aotc_index, 0u, 0u)",
 }
 
 
@@ -23,6 +23,14 @@ def packed_size(plan: VariantPlan) -> int:
     """The size that all mapped outputs of one or two bytes have, or 0. The runtime follows the same rule."""
     sizes = {leaf.element_size for leaf in plan.arguments if leaf.mapped and leaf.access != "read"} & {1, 2}
     return sizes.pop() if len(sizes) == 1 else 0
+
+
+def _has_mode(gradient: int, mode: int) -> str:
+    return f"aotc_equal(aotc_mode{gradient}, {mode}u)"
+
+
+def is_given(gradient: int) -> str:
+    return f"aotc_not({_has_mode(gradient, gradients.ABSENT)})"
 
 
 class Call:
@@ -53,7 +61,7 @@ class Call:
 
     def _find_elements(self) -> None:
         header = (self._words.word(MAP_HEADER + 4 * word) for word in range(2 * MAP_LOOPS))
-        self.setup.append(f"let aotc_own = aotc_walk(aotc_thread.x, {', '.join(header)});")
+        self.setup.append(f"let aotc_own = aotc_walk(aotc_lane(aotc_thread, 0u), {', '.join(header)});")
         for index, leaf in self._leaves:
             if leaf.mapped:
                 *inner, last = self._strides(index)
@@ -73,25 +81,27 @@ class Call:
             return
         assert isinstance(leaf.type, types.Tensor)
         element, word, size = leaf.type.element, f"aotc_packed{index}", self._packed_size
-        parts = [
-            f"{bits.encode(scalar, leaf.storage, self._structs.opened(element, value) + path)} << {8 * at}"
+        encoded = bits.joined(
+            (at, bits.encode(scalar, leaf.storage, self._structs.opened(element, value) + path))
             for path, at, scalar in bits.stored_scalars(element, leaf.storage)
-        ]
-        self.setup.append(f"uint {word} = 0;")
+        )
+        self.setup.append(f"var {word} = 0u;")
         self.carried += 1
         self._after += [
-            f"if (aotc_is_fast) {word} |= ({' | '.join(parts)}) << {8 * size} * (aotc_turn - aotc_own.first_turn);",
+            f"if (aotc_is_fast) {word} = aotc_gathered({word}, aotc_own, aotc_turn, {size}u, {encoded});",
             f"else {store}",
         ]
         place = f"aotc_start{index}, aotc_own, {self._strides(index)[-1]}"
-        self.finish.append(f"if (aotc_is_fast) aotc_set_packed({place}, {size}, {word});")
+        self.finish.append(f"if (aotc_is_fast) aotc_set_packed({place}, {size}u, {word});")
 
     def _pass(self, parameter: Parameter) -> str:
         """The expression to pass; empty for what the backward function does not take."""
         if parameter.semantic:
-            count = parameter.type.count if isinstance(parameter.type, types.Array) else 1
-            return f"{parameter.type.slang}({_SYSTEM_VALUES[parameter.semantic]}.{'xyz'[:count]})"
-        local, mode, slang = local_of(self._plan, parameter.name), self._plan.mode, parameter.type.slang
+            ids, (scalar, dims) = _SYSTEM_VALUES[parameter.semantic], types.unwrap(parameter.type)
+            if dims:
+                return f"aotc_id_vector<{types.spelled(scalar)}, {dims[0]}>({ids})"
+            return f"aotc_id<{types.spelled(scalar)}>(aotc_lane({ids}, 0u))"
+        local, mode, slang = local_of(self._plan, parameter.name), self._plan.mode, types.spelled(parameter.type)
         is_input, is_output = parameter.direction in ("in", "inout"), parameter.direction != "in"
         mapped = next(
             (i for i, leaf in self._leaves if leaf.mapped and not leaf.primal and leaf.path == (parameter.name,)), None
@@ -102,14 +112,14 @@ class Call:
         passed = value if is_input or mode != "bwd" else ""
         if parameter.differential and mode != "forward":
             passed = self._pass_with_gradient(parameter, parameter.differential, value, is_input)
-            value = f"{passed}.p"
+            value = f"aotc_primal({passed})"
         if is_output and mode != "bwd":
             assert mapped is not None
             self._store(mapped, slang, value)
         return passed
 
     def _pass_with_gradient(self, parameter: Parameter, differential: types.Type, value: str, is_input: bool) -> str:
-        local, slang = local_of(self._plan, parameter.name), parameter.type.slang
+        local, slang = local_of(self._plan, parameter.name), types.spelled(parameter.type)
         # A DiffTensor looks after its own gradient.
         own = [
             (index, leaf, leaf.primal)
@@ -123,17 +133,15 @@ class Call:
         for index, leaf, primal in own:
             if leaf.access in ("read", "read_write"):
                 at, inside = self._address(index, leaf), path_text(leaf.path[1:])
-                loads = (
-                    f"{given}{inside}{each.path} = {each.slang}({each.load(at)});" for each in self._components(primal)
-                )
-                self._before += [f"if (aotc_mode{index} != {gradients.ABSENT}) {{", *loads, "}"]
+                loads = (f"{given}{inside}{each.path} = {each.load(at)};" for each in self._components(primal))
+                self._before += [f"if ({is_given(index)}) {{", *loads, "}"]
         closed = self._structs.closed(differential, given)
         if not is_input and self._plan.mode == "bwd":
             return closed
         self._before.append(
-            f"DifferentialPair<{slang}> {pair}{f' = DifferentialPair<{slang}>({value}, {closed})' if is_input else ''};"
+            f"AotcPair<{slang}> {pair}{f' = aotc_pair_of<{slang}>({value}, {closed})' if is_input else ''};"
         )
-        self._after.append(f"let {found} = {self._structs.opened(differential, f'{pair}.d')};")
+        self._after.append(f"let {found} = {self._structs.opened(differential, f'aotc_gradient({pair})')};")
         for index, leaf, primal in own:
             if leaf.access != "read":
                 self._write_gradient(index, leaf, primal, found + path_text(leaf.path[1:]))
@@ -150,29 +158,27 @@ class Call:
         return gradients.components(element, primal.differential)
 
     def _write_gradient(self, index: int, leaf: Leaf, primal: Leaf, found: str) -> None:
-        at, mode, parts = self._address(index, leaf), f"aotc_mode{index}", self._components(primal)
+        at, parts = self._address(index, leaf), self._components(primal)
         if leaf.access != "atomic":
-            self._after += [
-                f"if ({mode} != {gradients.ABSENT}) {{",
-                *(each.store(at, found + each.path) for each in parts),
-                "}",
-            ]
+            stores = (each.store(at, each.widened(found + each.path)) for each in parts)
+            self._after += [f"if ({is_given(index)}) {{", *stores, "}"]
             return
         # Where a thread stays on one element of a broadcast gradient, it adds its whole sum at its last step.
         sums = [(each, f"aotc_sum{index}_{number}") for number, each in enumerate(parts)]
-        is_last = "!aotc_takes(aotc_own, aotc_turn + 1)"
-        is_due = f"or({mode} != {gradients.SHARED_AND_STILL}, {is_last})" if self._plan.launch == "map" else "true"
-        is_shared = f"{mode} != {gradients.ABSENT}"
+        goes_on = (
+            f"aotc_and({_has_mode(index, gradients.SHARED_AND_STILL)}, aotc_takes(aotc_own, aotc_next(aotc_turn)))"
+        )
+        is_due, is_shared = f"aotc_not({goes_on})" if self._plan.launch == "map" else "true", is_given(index)
         if leaf.mapped:
-            is_due, is_shared = f"or(aotc_is_fast, {is_due})", f"and(!aotc_is_fast, {is_shared})"
-        self.setup += [f"{each.stored.slang} {total} = 0;" for each, total in sums]
+            is_due, is_shared = f"aotc_or(aotc_is_fast, {is_due})", f"aotc_and(aotc_not(aotc_is_fast), {is_shared})"
+        self.setup += [f"var {total} = {bits.zero(each.stored)};" for each, total in sums]
         self.carried += len(sums)
-        self._after += [f"{total} += {each.stored.slang}({found}{each.path});" for each, total in sums]
-        self._after += [f"if ({is_due}) {{", f"if ({mode} == {gradients.EXCLUSIVE}) {{"]
-        self._after += [each.store(at, f"{each.load(at)} + {total}") for each, total in sums]
+        self._after += [f"{total} = aotc_sum({total}, {each.widened(found + each.path)});" for each, total in sums]
+        self._after += [f"if ({is_due}) {{", f"if ({_has_mode(index, gradients.EXCLUSIVE)}) {{"]
+        self._after += [each.store(at, f"aotc_sum({each.load_stored(at)}, {total})") for each, total in sums]
         self._after += [
             f"}} else if ({is_shared}) {{",
             *(each.add_atomically(at, total) for each, total in sums),
             "}",
         ]
-        self._after += [*(f"{total} = 0;" for _, total in sums), "}"]
+        self._after += [*(f"{total} = {bits.zero(each.stored)};" for each, total in sums), "}"]

@@ -11,7 +11,7 @@ from aotc.formats import STORAGES
 from aotc.plan.model import Leaf
 from aotc.slang.jobs import Target
 
-DROPS_STORES = 256
+DROPS_STORES = 256  # aotc_takes_stores has the same number
 
 
 def storage_code(leaf: Leaf) -> int:
@@ -56,28 +56,28 @@ class Element:
 def _by_words(leaf: Leaf, data: types.Data, target: Target) -> Form:
     """For an element that starts on a word. Its padding is its own, so whole words are written."""
     scalars, form = bits.stored_scalars(data, leaf.storage), Form([], [])
-    parts: dict[int, list[str]] = {}
+    parts: dict[int, list[tuple[int, str]]] = {}
     for path, offset, scalar in scalars:
         encoded = bits.encode(scalar, leaf.storage, f"aotc_value{path}")
         if scalar.size == 8:
-            form.store.append(f"aotc_set_pair(aotc_at, {offset}, {encoded});")
+            form.store.append(f"aotc_set_pair(aotc_at, {offset}u, {encoded});")
         else:
-            parts.setdefault(offset & ~3, []).append(f"{encoded} << {8 * (offset & 3)}" if offset & 3 else encoded)
-    words = {offset: " | ".join(each) for offset, each in parts.items()}
+            parts.setdefault(offset & ~3, []).append((offset & 3, encoded))
+    words = {offset: bits.joined(each) for offset, each in parts.items()}
 
     # CUDA moves up to four words at once. Vulkan leaves that to the driver.
     run = math.gcd(leaf.element_size, 16) if target == "ptx" and data.align < 8 else 4
     for start in words if run == 4 else range(0, leaf.element_size, run):
         if run == 4:
-            form.load.append(f"let aotc_run{start} = aotc_word(aotc_at, {start});")
-            form.store.append(f"aotc_set_word(aotc_at, {start}, {words[start]});")
+            form.load.append(f"let aotc_run{start} = aotc_word(aotc_at, {start}u);")
+            form.store.append(f"aotc_set_word(aotc_at, {start}u, {words[start]});")
         else:
             values = ", ".join(words[offset] for offset in range(start, start + run, 4))
-            form.load.append(f"let aotc_run{start} = aotc_read_words<{run // 4}>(aotc_at.byte + {start});")
-            form.store.append(f"aotc_write_words(aotc_at.byte + {start}, uint{run // 4}({values}));")
+            form.load.append(f"let aotc_run{start} = aotc_run<{run // 4}>(aotc_at, {start}u);")
+            form.store.append(f"aotc_set_run(aotc_at, {start}u, aotc_{'two' if run == 8 else 'four'}_words({values}));")
 
     def word_at(offset: int) -> str:
-        return f"aotc_run{offset}" if run == 4 else f"aotc_run{offset - offset % run}[{offset % run // 4}]"
+        return f"aotc_run{offset}" if run == 4 else f"aotc_lane(aotc_run{offset - offset % run}, {offset % run // 4}u)"
 
     for path, offset, scalar in scalars:
         is_wide = scalar.size == 8
@@ -92,13 +92,13 @@ def _by_parts(leaf: Leaf, data: types.Data, target: Target) -> Form:
     """For an element that may share its words with others."""
     form, storage, scalars = Form([], []), leaf.storage, bits.stored_scalars(data, leaf.storage)
     for path, offset, scalar in scalars:
-        place = f"aotc_at, {offset}, {bits.stored_size(scalar, storage)}"
+        place = f"aotc_at, {offset}u, {bits.stored_size(scalar, storage)}u"
         form.load.append(f"aotc_value{path} = {bits.decode(scalar, storage, f'aotc_part({place})')};")
         form.store.append(f"aotc_set_part({place}, {bits.encode(scalar, storage, f'aotc_value{path}')});")
     if leaf.element_size % 4:
         return form
     # Such as half2, or four unorm8. These nearly always start on a word, and then need no atomics.
-    whole, if_aligned = _by_words(leaf, data, target), "if ((aotc_at.byte & 3) == 0) {"
+    whole, if_aligned = _by_words(leaf, data, target), "if (aotc_starts_word(aotc_at)) {"
     return Form(
         [if_aligned, *whole.load, "} else {", *form.load, "}"], [if_aligned, *whole.store, "} else {", *form.store, "}"]
     )
@@ -112,16 +112,16 @@ def elements_of(leaves: list[Leaf], structs: StructAccess, target: Target) -> li
         data = leaf.type.element
         if data.slang not in elements:
             elements[data.slang] = Element(
-                data.slang,
+                types.spelled(data),
                 structs.open_type(data),
-                structs.opened(data, f"reinterpret<{data.slang}>(aotc_element)"),
+                structs.opened(data, f"aotc_cast<{types.spelled(data)}>(aotc_element)"),
                 structs.closed(data, "aotc_value"),
                 list(types.scalars_of(data)),
             )
         element = elements[data.slang]
         element.is_atomic |= leaf.type.access == "atomic" or (leaf.type.any_rank and data.align <= 4)
         if differential := leaf.type.differential:
-            opened = structs.opened(differential, f"reinterpret<{differential.slang}>(aotc_element)")
+            opened = structs.opened(differential, f"aotc_cast<{types.spelled(differential)}>(aotc_element)")
             element.gradient = Gradient(
                 structs.open_type(differential),
                 opened,

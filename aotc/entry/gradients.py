@@ -15,23 +15,31 @@ class Component:
 
     path: str
     offset: int
-    slang: str  # in the Differential
+    own: types.Scalar  # in the Differential
     stored: types.Scalar
 
-    def load(self, at: str) -> str:
+    def widened(self, value: str) -> str:
+        return value if self.own == self.stored else f"aotc_real<{types.spelled(self.stored)}>({value})"
+
+    def load_stored(self, at: str) -> str:
         return bits.load(self.stored, at, self.offset)
 
+    def load(self, at: str) -> str:
+        value = self.load_stored(at)
+        return value if self.own == self.stored else f"aotc_real<{types.spelled(self.own)}>({value})"
+
     def store(self, at: str, value: str) -> str:
-        encoded = bits.encode(self.stored, None, f"{self.stored.slang}({value})")
-        return f"aotc_set_{'pair' if self.stored.size == 8 else 'word'}({at}, {self.offset}, {encoded});"
+        """Here and below, the value is widened."""
+        encoded = bits.encode(self.stored, None, value)
+        return f"aotc_set_{'pair' if self.stored.size == 8 else 'word'}({at}, {self.offset}u, {encoded});"
 
     def add_atomically(self, at: str, value: str) -> str:
         """The runtime lets no gradient with doubles be shared."""
-        return f"aotc_add_gradient({at}, {self.offset}, float({value}));" if self.stored.size == 4 else ""
+        return f"aotc_add_gradient({at}, {self.offset}u, {value});" if self.stored.size == 4 else ""
 
 
 def components(element: types.Data, differential: types.Type) -> list[Component]:
     """`element` is the primal's; the gradient is kept as its widened form."""
     own = {path: scalar for path, _, scalar in types.scalars_of(differential)}
     stored = types.scalars_of(types.widened(element))
-    return [Component(path, offset, own[path].slang, scalar) for path, offset, scalar in stored if path in own]
+    return [Component(path, offset, own[path], scalar) for path, offset, scalar in stored if path in own]

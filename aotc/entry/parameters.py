@@ -12,7 +12,7 @@ MAX_PUSHED_BYTES = 128  # every Vulkan device allows this much in push constants
 MAX_BYTES: dict[Target, int] = {"spirv": 16384, "ptx": 4096}
 MAX_UNIFORM_BUFFERS = 8
 IMAGE_WORDS: dict[Target, int] = {"spirv": 0, "ptx": 6}  # the handle, three sides and the format
-SCATTERED = 0xFFFFFFFF  # the offset of a value that is placed by moves
+SCATTERED = 0xFFFFFFFF  # the offset of an argument that is placed by moves, or takes no room
 
 # A map kernel's one axis is followed by its count of elements and a thread's steps,
 # then a size and a magic number for all but its last loop.
@@ -36,15 +36,19 @@ class Words:
         return f"aotc_p.aotc_{offset}"
 
     def address(self, offset: int) -> str:
-        return (
-            f"(uint64_t({self.word(offset + 4)}) << 32 | {self.word(offset)})"
-            if self.target == "ptx"
-            else self.word(offset)
-        )
+        return f"aotc_wide({self.word(offset)}, {self.word(offset + 4)})" if self.target == "ptx" else self.word(offset)
 
     def stride(self, tensor: int, dimension: int) -> str:
-        bits = self.address(tensor + self.address_bytes * (1 + dimension))
-        return f"AotcStride({bits})" if self.target == "ptx" else bits
+        at = tensor + self.address_bytes * (1 + dimension)
+        return f"aotc_stride({self.word(at)}, {self.word(at + 4)})" if self.target == "ptx" else self.word(at)
+
+    def shape_offsets(self, leaf: Leaf) -> list[int]:
+        """From the start of a tensor that is not mapped."""
+        assert isinstance(leaf.type, types.Tensor)
+        rank = leaf.type.rank
+        if leaf.type.in_texture:
+            return [4 * IMAGE_WORDS[self.target] + 8 + 8 * d for d in range(rank)]
+        return [self.address_bytes * (1 + rank) + 4 * d for d in range(rank)]
 
     def size(self, leaf: Leaf) -> int:
         """In bytes. A rank that is not fixed comes after the shape, and a gradient's mode last."""
@@ -85,8 +89,10 @@ def parameter_block(plan: VariantPlan, target: Target) -> ParameterBlock:
     # The first group and the thread count of each axis come first.
     offsets, end = [], MAP_HEADER + 8 * MAP_LOOPS if plan.launch == "map" else 8 * len(plan.sizes)
     for leaf in plan.arguments:
-        is_elsewhere = leaf.source_path in natives.places or (leaf.is_group_count)
-        offsets.append(SCATTERED if is_elsewhere and types.is_data(leaf.type) else end)
+        # On SPIR-V the place for reports is a descriptor alone.
+        is_unused = leaf.is_group_count or (leaf.need == "faults" and (target == "spirv" or not plan.reports_on_cuda))
+        is_elsewhere = is_unused or leaf.source_path in natives.places
+        offsets.append(SCATTERED if is_unused or (is_elsewhere and types.is_data(leaf.type)) else end)
         end += 0 if is_elsewhere else words.size(leaf)
     own_size, starts, moves = end, [], []
     for block in natives.blocks:

@@ -1,8 +1,7 @@
 """The generated Slang source for some variants that share a source file and a target."""
 
-from aotc import slang_types as types
 from aotc.entry import bits
-from aotc.entry.elements import DROPS_STORES, elements_of
+from aotc.entry.elements import elements_of
 from aotc.entry.entry_point import SLOT_FAMILIES, EntryPoint
 from aotc.entry.structs import StructAccess
 from aotc.plan.model import VariantPlan
@@ -24,9 +23,6 @@ def generate_source(plans: list[VariantPlan], target: Target, mirrored: bool) ->
         }
         for family, first in SLOT_FAMILIES.items()
     }
-    atomic_dtypes = sorted(
-        {scalar.dtype for element in elements if element.is_atomic for _, _, scalar in element.scalars}
-    )
     source = render(
         "entry_points.slang",
         target=target,
@@ -34,11 +30,8 @@ def generate_source(plans: list[VariantPlan], target: Target, mirrored: bool) ->
         elements=elements,
         slots=slots,
         mirrors=structs.mirrors,
-        atomic_scalars=[types.Scalar(types.SCALARS[dtype][0], dtype) for dtype in atomic_dtypes],
         needs_atomics=any(each.is_atomic or each.in_texture or each.shares_words or each.gradient for each in elements)
-        or any(plan.mode == "bwd" or plan.is_checked for plan in plans),
-        is_checked=plans[0].kernel.file.mode.checked,
-        drops_stores=DROPS_STORES * any(leaf.drops_stores for plan in plans for leaf in plan.arguments),
+        or any(plan.mode == "bwd" for plan in plans),
         markers=markers,
         bits=bits,
     )

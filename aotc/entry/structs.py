@@ -13,11 +13,11 @@ class StructAccess:
     def open_type(self, type_: types.Type) -> str:
         """A type like `type_` whose fields can be read and assigned."""
         if not self._mirrored:
-            return type_.slang
+            return types.spelled(type_)
         if isinstance(type_, types.Array) and isinstance(types.unwrap(type_)[0], types.Struct):
-            return f"Array<{self.open_type(type_.element)}, {type_.count}>"
+            return f"AotcArray<{self.open_type(type_.element)}, {type_.count}>"
         if not isinstance(type_, types.Struct):
-            return type_.slang
+            return types.spelled(type_)
         if type_.slang not in self.mirrors:
             fields = [(self.open_type(field), name) for name, field in type_.fields]
             self.mirrors[type_.slang] = (f"AotcMirror{len(self.mirrors)}", fields)
@@ -25,7 +25,8 @@ class StructAccess:
 
     def opened(self, type_: types.Type, value: str) -> str:
         open_type = self.open_type(type_)
-        return value if open_type == type_.slang else f"reinterpret<{open_type}>({value})"
+        return value if open_type == types.spelled(type_) else f"aotc_cast<{open_type}>({value})"
 
     def closed(self, type_: types.Type, value: str) -> str:
-        return value if self.open_type(type_) == type_.slang else f"reinterpret<{type_.slang}>({value})"
+        own = types.spelled(type_)
+        return value if self.open_type(type_) == own else f"aotc_cast<{own}>({value})"

@@ -6,6 +6,7 @@ from aotc import manifest
 from aotc import slang_types as types
 from aotc.diagnostics import Diagnostic
 from aotc.plan.model import Leaf, Mode, VariantPlan
+from aotc.slang.jobs import Indexing
 
 # What each mode does with the gradient of an argument that the kernel reads, writes or does both to.
 _GRADIENT_ACCESS: dict[Mode, dict[types.Access, types.Access]] = {
@@ -76,4 +77,6 @@ def derive(plan: VariantPlan, mode: Mode, uses: dict[int, set[str]]) -> VariantP
         elif leaf.access == "write" or (not leaf.differential and "write" in uses.get(index, ())):
             leaf.drops_stores = isinstance(leaf.type, types.Tensor) and not leaf.type.in_texture
             leaf.used_as = "read" if leaf.drops_stores else None
-    return replace(plan, mode=mode, arguments=primals + gradients, loops={}, faults=[], stored_loops=[])
+    return replace(
+        plan, mode=mode, arguments=primals + gradients, loops={}, faults=[], stored_loops=[], indexing=Indexing()
+    )

@@ -8,10 +8,12 @@ from aotc import manifest
 from aotc import slang_types as types
 from aotc.diagnostics import Location
 from aotc.formats import Storage
-from aotc.slang.jobs import LoopKey, Path, Signature
+from aotc.slang.jobs import Indexing, LoopKey, Path, Signature
 from aotc.spec.reader import KernelSpec
 
 Mode = Literal["forward", "bwd", "jvp"]
+
+_ALL_DIMENSIONS = 0xFF
 
 
 def path_text(path: Path) -> str:
@@ -107,28 +109,44 @@ class VariantPlan:
     loops: dict[LoopKey, int] = field(default_factory=dict)  # 0 to unroll, or a number in `faults` from 1
     faults: list[str] = field(default_factory=list)
     stored_loops: list[Location] = field(default_factory=list)
+    indexing: Indexing = field(default_factory=Indexing)  # once its SPIR-V has been read
 
     def __post_init__(self) -> None:
-        for leaf in list(self.arguments):
+        for leaf in self.arguments:
             self.bounds_fault(leaf)
+        self.array_fault = self.fault_number("an array") if self.kernel.file.mode.checked else 0
 
     @property
-    def is_checked(self) -> bool:
-        """Whether it has indices to check."""
-        return self.kernel.file.mode.checked and any(leaf.is_indexed for leaf in self.arguments)
+    def checks_bounds(self) -> bool:
+        return self.kernel.entry.bounds == "checked" or self.kernel.file.mode.checked
 
     def fault_number(self, message: str) -> int:
-        """What the kernel reports to fail with this message. The first one gives it a place to report to."""
-        if not self.faults:
-            record = types.Tensor("", "write", types.Scalar("uint", "uint32"), 0)
-            self.arguments.append(Leaf(("aotc_faults",), record, need="faults"))
+        """What the kernel reports to fail with this message."""
         if message not in self.faults:
             self.faults.append(message)
         return self.faults.index(message) + 1
 
     def bounds_fault(self, leaf: Leaf) -> int:
         """The number for a bad index into this argument, or 0. The runtime adds the index and the shape."""
-        return self.fault_number(f"argument '{leaf.name}'") if leaf.is_indexed and self.kernel.file.mode.checked else 0
+        can_report = leaf.is_indexed or (isinstance(leaf.type, types.Buffer) and self.kernel.file.mode.checked)
+        return self.fault_number(f"argument '{leaf.name}'") if can_report else 0
+
+    def settled_dimensions(self, argument: int) -> tuple[int, int]:
+        """As in Indexing."""
+        if self.checks_bounds and self.arguments[argument].is_indexed:
+            return self.indexing.settled.get(argument, (0, 0))
+        return _ALL_DIMENSIONS, _ALL_DIMENSIONS
+
+    @property
+    def reports_on_cuda(self) -> bool:
+        tests_indices = any(self.settled_dimensions(each)[0] != _ALL_DIMENSIONS for each in range(len(self.arguments)))
+        return tests_indices or bool(self.stored_loops or self.array_fault)
+
+    def add_fault_record(self) -> None:
+        """Gives it a last argument to report to, which the runtime supplies."""
+        if not any(leaf.need == "faults" for leaf in self.arguments):
+            record = types.Tensor("", "write", types.Scalar("uint", "uint32"), 0)
+            self.arguments.append(Leaf(("aotc_faults",), record, need="faults"))
 
     @property
     def name(self) -> str:

@@ -9,6 +9,7 @@ from aotc.slang_types import Data, Type
 Target = Literal["spirv", "ptx"]
 
 Path = tuple[str | int, ...]  # a parameter, then the fields and indices inside it
+Terms = tuple[tuple[str, int, int], ...]  # a formula in postfix order, with the fields of manifest.Term
 LoopKey = tuple[str, int]  # a file, and a position in it
 
 GENERATED_PATH = "<aotc>"  # how Slang's messages name generated source
@@ -130,6 +131,41 @@ class Reflected:
 
 
 @dataclass(frozen=True)
+class Operand:
+    """A tensor or buffer whose elements the kernel picks by itself."""
+
+    argument: int
+    fault: int  # the number that a bad index reports
+    binding: str  # its buffer's name in SPIR-V; empty for a texture tensor
+    is_buffer: bool  # of Slang's own
+
+
+@dataclass(frozen=True)
+class Geometry:
+    """What holds of every launch, in formulas that the host can evaluate."""
+
+    workgroup: tuple[int, int, int] = (1, 1, 1)
+    axes: int = 0  # that the parameter block has a first group and a thread count for
+    has_whole_groups: bool = False
+    threads: tuple[Terms, ...] = ()  # along x, y and z
+    words: tuple[tuple[int, Terms], ...] = ()  # what the parameter block holds, by offset
+    sizes: tuple[Terms, ...] = ()  # of the operands' dimensions
+    ranges: tuple[tuple[int, int, int], ...] = ()  # each integer argument, with its lowest and highest value
+
+
+@dataclass(frozen=True)
+class Indexing:
+    """What a kernel's SPIR-V shows of its indices. The default claims nothing."""
+
+    # By argument, a bit for each dimension that needs no test: in any launch, and in one that meets the conditions.
+    settled: dict[int, tuple[int, int]] = field(default_factory=dict)
+    conditions: tuple[Terms, ...] = ()  # a launch meets them if none is negative
+    # Two arguments, the first of which is not read after the second is written, and a condition for each element
+    # to belong to one thread.
+    in_place: tuple[tuple[int, int, Terms], ...] = ()
+
+
+@dataclass(frozen=True)
 class Entry:
     """One generated entry point."""
 
@@ -141,6 +177,13 @@ class Entry:
     formats: tuple[tuple[str, str], ...] = ()  # to set on the user's own writable textures, by SPIR-V name
     shared_words: int = 0  # on CUDA, that the globals and blocks take
     globals_size: int = 0
+    operands: tuple[Operand, ...] = ()
+    geometry: Geometry = Geometry()
+    mapped: frozenset[str] = frozenset()  # the bindings of mapped arguments
+    checks_bounds: bool = True
+    array_fault: int = 0  # the number that a bad index into an array reports; 0 without --checked
+    has_fallback: bool = False  # on CUDA; SPIR-V shows by itself whether it needs one
+    own_loops: int = 0  # which are short
 
 
 @dataclass(frozen=True)
@@ -190,6 +233,14 @@ class Code:
     uses: dict[str, set[str]] = field(default_factory=dict)  # "read", "write" and "atomic", by buffer
     loops: int = 0
     compare_exchanges: int = 0
+    has_statics: bool = False
+    carried_values: int = 0  # from one turn of its outermost loop to the next
+    has_long_loops: bool = False  # that a driver's cap could cut short
+    has_messages: bool = False  # whether it or its fallback can report a bad index or an overrun
+    non_writable: list[str] = field(default_factory=list)  # the bindings that are declared so
+    indexing: Indexing = field(default_factory=Indexing)
+    # The same kernel with every test and no promise about its memory, unless that is this one.
+    fallback: "Code | None" = None
 
 
 @dataclass

@@ -157,6 +157,9 @@ class Kernel(_Section):
         WithJsonSchema({"enum": [True, False, "bwd", "jvp"]}),
     ] = Field(default="false", description="Adds NAME_bwd and NAME_jvp, or just the one named.")
     workgroup: Annotated[Sizes, _expand("x")] | None = Field(default=None, description="Threads in a workgroup.")
+    bounds: Literal["checked", "unchecked"] = Field(
+        default="checked", description="With `unchecked`, an index outside its tensor may reach any memory."
+    )
 
 
 class Settings(_Section):

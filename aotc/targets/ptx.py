@@ -18,6 +18,8 @@ _GLOBALS = re.compile(r'extern "C" __constant__ (\w+) SLANG_globalParams;\s*#def
 
 def kernel_source(emitted: str, entry: Entry) -> str:
     source = cuda_corrections.correct(emitted).replace(entry.name, ENTRY_NAME)
+    buffers = sum(each.is_buffer for each in entry.operands)
+    source = (f"AOTC_WITH_WATCH({buffers})\n" if entry.array_fault else "AOTC_WITHOUT_WATCH\n") + source
     if not entry.shared_words:
         return source
     # A constant symbol would be shared by every launch, so the globals travel as parameters instead.
@@ -33,11 +35,11 @@ def support_header(prelude: str, source: str) -> str:
 
 @cache
 def _support_header(prelude: str, uses_half: bool) -> str:
-    own = [
-        (Path(__file__).parent / name).read_text(encoding="utf-8")
-        for name in ("cuda_corrections.cuh", "cuda_memory.cuh", "cuda_images.cuh")
-    ]
-    return "\n".join(["#define SLANG_CUDA_ENABLE_HALF 1"] * uses_half + [prelude, *own])
+    prologue, *own = (
+        (Path(__file__).parent / f"cuda_{name}.cuh").read_text(encoding="utf-8")
+        for name in ("prologue", "corrections", "memory", "images", "buffers", "reports")
+    )
+    return "\n".join(["#define SLANG_CUDA_ENABLE_HALF 1"] * uses_half + [prologue, prelude, *own])
 
 
 @cache
@@ -60,6 +62,15 @@ def compile_cuda(emitted: str, entry: Entry, prelude: str, keeps_lines: bool) ->
     if not entry.globals_size and (used := re.search(r"globalParams_\d+->(\w+)_\d+\b", emitted)):
         raise markers.refuse_global(f"'{used[1]}'")
     source, files = debug.number_files(kernel_source(emitted, entry))
+    code = _compile_images(f"#define AOTC_IS_SETTLED() true\n{source}", files, entry, prelude, keeps_lines)
+    if entry.has_fallback:
+        code.fallback = _compile_images(
+            f"#define AOTC_IS_SETTLED() false\n{source}", files, entry, prelude, keeps_lines
+        )
+    return code
+
+
+def _compile_images(source: str, files: list[str], entry: Entry, prelude: str, keeps_lines: bool) -> Code:
     images = []
     for architecture in entry.architectures or [f"compute_{OLDEST}"]:
         code, cubin = _compile(source, prelude, architecture, keeps_lines)

@@ -1,22 +1,28 @@
 """Finishes Slang's SPIR-V for phones, and reads what it needs of a device."""
 
+from collections.abc import Callable
+from dataclasses import replace
+from itertools import takewhile
+
 from aotc.diagnostics import Refusal
+from aotc.indices.study import study
 from aotc.slang.jobs import Code, Entry
 from aotc.targets import markers, spirv_corrections
+from aotc.targets.spirv_editor import Editor
+from aotc.targets.spirv_guards import add_guards
 from aotc.targets.spirv_images import set_image_formats
 from aotc.targets.spirv_lowering import lower_to_vulkan_1_1
-from aotc.targets.spirv_module import Instruction, Module, Op, literal_string
+from aotc.targets.spirv_module import Decoration, Module, Op, Storage, literal_string
+from aotc.targets.spirv_reports import BUFFER_RECORD, TEXEL_RECORD
 
 _VERSION_1_3 = 0x00010300
 _SUBGROUP_OPS = range(333, 367)
-_BUILT_IN, _ALIASED, _NON_WRITABLE, _BINDING, _DESCRIPTOR_SET = 11, 20, 24, 33, 34  # decorations
 _NUM_WORKGROUPS = 24
-_UNIFORM_STORAGE, _WORKGROUP_STORAGE, _FUNCTION_STORAGE, _PUSH_CONSTANT_STORAGE, _BUFFER_STORAGE = 2, 4, 7, 9, 12
 _ATOMIC_OPS = range(227, 243)
 _NARROW_UNIFORMS = {4434: 16, 4449: 8}  # capabilities, each one above that for storage buffers alone
 
-# Capabilities that every Vulkan 1.1 device has: Matrix, Shader, Sampled1D, Image1D, ImageQuery.
-_CORE_CAPABILITIES = {0, 1, 43, 44, 50}
+# Capabilities that every Vulkan 1.1 device has: Matrix, Shader, Sampled1D, Image1D, ImageBuffer, ImageQuery.
+_CORE_CAPABILITIES = {0, 1, 43, 44, 47, 50}
 _FEATURES = {
     9: "shaderFloat16",
     10: "shaderFloat64",
@@ -62,30 +68,39 @@ def _features(module: Module) -> list[str]:
 
 def _renumber_bindings(module: Module, allowed: frozenset[str]) -> list[int]:
     """Numbers the bindings in use from 0, and gives their variables in that order."""
-    bindings = sorted(module.decorations(_BINDING), key=lambda operands: module.names.get(operands[0], ""))
-    pushed = [variable[1] for variable in module.all(Op.Variable) if variable[2] == _PUSH_CONSTANT_STORAGE]
+    bindings = sorted(module.decorations(Decoration.Binding), key=lambda operands: module.names.get(operands[0], ""))
+    pushed = [variable[1] for variable in module.all(Op.Variable) if variable[2] == Storage.PushConstant]
     for variable in [operands[0] for operands in bindings] + pushed:
         name = module.names.get(variable, "")
         if name not in allowed and not name.startswith("entryPointParams"):
             raise markers.refuse_global("uniforms of its source" if name == "globalParams" else f"'{name}'")
     for number, operands in enumerate(bindings):
         operands[2] = number
-    for operands in module.decorations(_DESCRIPTOR_SET):
+    for operands in module.decorations(Decoration.DescriptorSet):
         operands[2] = 0
     return [operands[0] for operands in bindings]
 
 
-def _decorate_memory(module: Module) -> None:
-    """Says that bindings may share memory, as they do in an in-place call, and which are only read."""
-    added = []
-    for pointer, variable, storage, *_ in module.all(Op.Variable):
+def _decorate_memory(module: Module, may_be_written: Callable[[str], bool]) -> list[str]:
+    """Says that bindings may share memory. Gives the buffers of which it also says that nothing writes them.
+
+    A driver may then move a load past a store to the same memory, so the runtime must see to it that none does.
+    """
+    editor, buffers = Editor(module), {each[1] for each in module.all(Op.Variable) if each[2] == Storage.StorageBuffer}
+    only_read = {operands[0] for operands in module.decorations(Decoration.NonWritable)} & buffers
+    only_read |= {each for each in buffers if module.names.get(each, "").startswith("aotc_input")}
+    claims = [[each, Decoration.NonWritable] for each in buffers]
+    module.instructions = [
+        each for each in module.instructions if each.op != Op.Decorate or each.operands not in claims
+    ]
+    non_writable = [each for each in sorted(only_read) if not may_be_written(module.names[each])]
+    for pointer, variable, *_ in module.all(Op.Variable):
         held = module.types.get(module.types[pointer].operands[2])
-        if storage == _BUFFER_STORAGE or (held and held.op == Op.TypeImage and held.operands[6] == 2):
-            added.append(Instruction(Op.Decorate, [variable, _ALIASED]))
-        if module.names.get(variable, "").startswith("aotc_input"):
-            added.append(Instruction(Op.Decorate, [variable, _NON_WRITABLE]))
-    at = next((index for index, each in enumerate(module.instructions) if each.op == Op.Decorate), 0)
-    module.instructions[at:at] = added
+        if variable in buffers or (held and held.op == Op.TypeImage and held.operands[6] == 2):
+            editor.decorate(variable, Decoration.Aliased)
+        if variable in non_writable:
+            editor.decorate(variable, Decoration.NonWritable)
+    return [module.names[each] for each in non_writable]
 
 
 def _ask_for_narrow_buffers_only(module: Module) -> None:
@@ -101,7 +116,7 @@ def _ask_for_narrow_buffers_only(module: Module) -> None:
 
     for capability in module.all(Op.Capability):
         if capability[0] in _NARROW_UNIFORMS:
-            uniform = [pointer[2] for pointer in module.all(Op.TypePointer) if pointer[1] == _UNIFORM_STORAGE]
+            uniform = [pointer[2] for pointer in module.all(Op.TypePointer) if pointer[1] == Storage.Uniform]
             capability[0] -= not any(_NARROW_UNIFORMS[capability[0]] in widths(type_) for type_ in uniform)
 
 
@@ -133,32 +148,62 @@ def parse(content: bytes) -> Module:
     return module
 
 
+def _carried_values(module: Module) -> int:
+    ops = [each.op for each in module.instructions]
+    header = (
+        takewhile(lambda op: op != Op.Label, reversed(ops[: ops.index(Op.LoopMerge)])) if Op.LoopMerge in ops else ()
+    )
+    return list(header).count(Op.Phi)
+
+
+def _bytes_in(module: Module, storage: Storage) -> int:
+    return sum(module.size_and_alignment(each[0])[0] for each in module.all(Op.Variable) if each[2] == storage)
+
+
 def finish(module: Module, entry: Entry, keeps_debug: bool = False) -> Code:
     markers.check({module.names.get(variable[1], "") for variable in module.all(Op.Variable)})
-    if any(operands[2] == _NUM_WORKGROUPS for operands in module.decorations(_BUILT_IN)):
+    if any(operands[2] == _NUM_WORKGROUPS for operands in module.decorations(Decoration.BuiltIn)):
         raise Refusal(
             "it reads the workgroup count, which is wrong once a large launch is split; pass it as an argument"
         )
+    studied, loops = study(module, entry), len(module.all(Op.LoopMerge))
+    # These describe the kernel as it was written, before any code is added.
+    facts = Code(
+        b"",
+        has_barrier=bool(module.all(Op.ControlBarrier)),
+        sampled=_sampled_pairs(module),
+        shared_memory=_bytes_in(module, Storage.Workgroup),
+        scratch=_bytes_in(module, Storage.Function),
+        uses=_uses(module),
+        loops=loops,
+        compare_exchanges=len(module.all(Op.AtomicCompareExchange)),
+        has_statics=any(variable[2] == Storage.Private for variable in module.all(Op.Variable)),
+        carried_values=_carried_values(module),
+        has_long_loops=loops > entry.own_loops,
+        indexing=studied.indexing,
+    )
     spirv_corrections.correct(module)
     set_image_formats(module, dict(entry.formats))
-    variables = _renumber_bindings(module, entry.globals)
-    _decorate_memory(module)
     _ask_for_narrow_buffers_only(module)
+    sources = {source for source, _, _ in studied.indexing.in_place}
+    in_place = entry.mapped | {each.binding for each in entry.operands if each.argument in sources}
 
-    def bytes_in(storage: int) -> int:
-        return sum(
-            module.size_and_alignment(variable[0])[0] for variable in module.all(Op.Variable) if variable[2] == storage
+    def complete(own: Module, is_fallback: bool) -> Code:
+        has_messages = add_guards(own, entry, studied.tests, is_fallback, facts.has_long_loops)
+        variables = _renumber_bindings(own, entry.globals | {TEXEL_RECORD, BUFFER_RECORD})
+        non_writable = _decorate_memory(own, lambda name: is_fallback or name in in_place)
+        bindings, features = [own.names[variable] for variable in variables], _features(own)
+        return replace(
+            facts,
+            content=own.to_bytes(keeps_debug),
+            bindings=bindings,
+            features=features,
+            non_writable=non_writable,
+            has_messages=has_messages,
         )
 
-    return Code(
-        module.to_bytes(keeps_debug),
-        has_barrier=bool(module.all(Op.ControlBarrier)),
-        bindings=[module.names[variable] for variable in variables],
-        sampled=_sampled_pairs(module),
-        features=_features(module),
-        shared_memory=bytes_in(_WORKGROUP_STORAGE),
-        scratch=bytes_in(_FUNCTION_STORAGE),
-        uses=_uses(module),
-        loops=len(module.all(Op.LoopMerge)),
-        compare_exchanges=len(module.all(Op.AtomicCompareExchange)),
-    )
+    code = complete(module.copy(), is_fallback=False)
+    if code.non_writable or code.has_long_loops or code.indexing.conditions:
+        code.fallback = complete(module, is_fallback=True)
+        code.has_messages = code.fallback.has_messages
+    return code

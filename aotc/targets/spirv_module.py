@@ -78,6 +78,7 @@ class Op(IntEnum):
     UMod = 137
     SRem = 138
     SMod = 139
+    Any = 154
     All = 155
     LogicalOr = 166
     LogicalAnd = 167
@@ -158,6 +159,15 @@ def literal_string(words: list[int]) -> str:
     return array("I", words).tobytes().split(b"\0")[0].decode(errors="replace")
 
 
+def accessed_pointer(instruction: Instruction) -> int:
+    """Of a load, a store or an atomic; 0 for any other instruction."""
+    if instruction.op in (Op.Store, Op.AtomicStore):
+        return instruction.operands[0]
+    return (
+        instruction.operands[2] if instruction.op == Op.Load or Op.AtomicLoad <= instruction.op <= Op.AtomicXor else 0
+    )
+
+
 def string_words(text: bytes) -> list[int]:
     return array("I", text + b"\0" * (4 - len(text) % 4)).tolist()
 
@@ -202,15 +212,38 @@ class Module:
                 words.extend(each.operands)
         return words.tobytes()
 
-    def value_types(self) -> dict[int, int]:
-        """The type of each value. Of the instructions that start with a type, only declarations give none."""
-        return {
-            each.operands[1]: each.operands[0]
-            for each in self.instructions
-            if each.op in (Op.Undef, Op.ExtInst)
-            or (each.op > Op.TypeFunction and each.op not in (Op.Decorate, Op.MemberDecorate))
-            if len(each.operands) > 1 and each.operands[0] in self.types
+    def copy(self) -> "Module":
+        return Module(list(self.header), [Instruction(each.op, list(each.operands)) for each in self.instructions])
+
+    def function(self, function: int) -> list[Instruction]:
+        """From its OpFunction to its OpFunctionEnd."""
+        code = self.instructions
+        start = next(at for at, each in enumerate(code) if each.op == Op.Function and each.operands[1] == function)
+        return code[start : next(at for at in range(start, len(code)) if code[at].op == Op.FunctionEnd) + 1]
+
+    def remove_functions(self, functions: set[int]) -> None:
+        """With the names and decorations of all that they define."""
+        removed = [each for function in functions for each in self.function(function)]
+        defined = {
+            each.operands[each.op != Op.Label] for each in removed if each.op == Op.Label or self.has_value(each)
         }
+        gone = set(map(id, removed))
+        self.instructions = [
+            each
+            for each in self.instructions
+            if id(each) not in gone and not (each.op in (Op.Name, Op.Decorate) and each.operands[0] in defined)
+        ]
+
+    def has_value(self, instruction: Instruction) -> bool:
+        """Of the instructions that start with a type, only declarations give none."""
+        op, operands = instruction.op, instruction.operands
+        is_possible = op in (Op.Undef, Op.ExtInst) or (
+            op > Op.TypeFunction and op not in (Op.Decorate, Op.MemberDecorate)
+        )
+        return is_possible and len(operands) > 1 and operands[0] in self.types
+
+    def value_types(self) -> dict[int, int]:
+        return {each.operands[1]: each.operands[0] for each in self.instructions if self.has_value(each)}
 
     def members(self, type_: int) -> list[int]:
         """The type of each part of a vector, matrix, array or struct; empty for any other."""

@@ -14,9 +14,9 @@ from aotc.targets.spirv_module import Instruction, Module, Op, literal_string
 # For each known opcode, the operands that are numbers and not ids.
 _NONE = slice(0, 0)
 _LITERALS = {
-    **dict.fromkeys((1, 19, 20, 28, 29, 30, 33, 41, 42, 44, 46, 56, 65, 66, 77, 78, 80, 83, 84), _NONE),
+    **dict.fromkeys((1, 19, 20, 28, 29, 30, 33, 41, 42, 44, 46, 55, 56, 57, 65, 66, 77, 78, 80, 83, 84), _NONE),
     **dict.fromkeys((*range(109, 116), 124, *range(126, 206), 224, 225, *range(227, 243)), _NONE),
-    **dict.fromkeys((245, 248, 249, 253, 255), _NONE),
+    **dict.fromkeys((245, 248, 249, 253, 254, 255), _NONE),
     **dict.fromkeys((5, 6, 11, 16, 21, 22, 71, 72, 247), slice(1, None)),
     **dict.fromkeys((23, 24, 43, 50, 62, 246), slice(2, None)),
     **dict.fromkeys((61, 81, 250), slice(3, None)),
@@ -131,6 +131,10 @@ class Splitter:
 
         model, function, *rest = self._entry_points[name]
         body = [renumbered(each) for each in _in_flow_order(self._bodies[function])]
+        for called in [old for old in numbers if old in self._bodies and old != function]:
+            if any(each.op == Op.FunctionCall for each in self._bodies[called]):
+                raise Unsplittable
+            body += map(renumbered, _in_flow_order(self._bodies[called]))
         if any(each.op == Op.Variable and each.operands[2] == _PRIVATE_STORAGE for each in declarations):
             raise Unsplittable  # the optimiser would have removed it, had no other entry point used it
         annotations = [renumbered(each) for old in list(numbers) for each in self._annotations.get(old, ())]

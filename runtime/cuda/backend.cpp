@@ -146,6 +146,11 @@ class CudaBackend final : public Backend {
     return result;
   }
 
+  bool is_captured() override {
+    const Current scope(context_);
+    return timeline_.is_capturing();
+  }
+
   void* stream() const override { return timeline_.stream(); }
 
   Status set_stream(void* stream) override {

@@ -2,4 +2,4 @@
 name: runtime
 targets: spirv
 kernels:
-  count_groups: {source: sizing.slang, groups: 1, workgroup: 1}
+  count_groups: {source: sizing.slang, groups: 1, workgroup: 1, bounds: unchecked}

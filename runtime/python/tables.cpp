@@ -55,7 +55,13 @@ Span<char> KernelTable::keep_code(nb::handle record, nb::handle read_code) {
 
 tables::Program KernelTable::program(nb::handle variant, tables::Target target, nb::handle read_code) {
   const nb::object record = variant.attr("programs").attr("get")(target == tables::Target::ptx ? "ptx" : "spirv");
-  if (record.is_none() || target != target_) return {};
+  return record.is_none() || target != target_ ? tables::Program() : program(record, read_code);
+}
+
+tables::Program KernelTable::program(nb::handle record, nb::handle read_code) {
+  std::shared_ptr<tables::Program> fallback;
+  if (const nb::object other = record.attr("fallback"); !other.is_none())
+    kept_.push_back(fallback = std::make_shared<tables::Program>(program(other, read_code)));
   const Span<char> code = keep_code(record, read_code);
   return {code.begin(),
           code.size(),
@@ -71,19 +77,27 @@ tables::Program KernelTable::program(nb::handle variant, tables::Target target, 
                                 [](nb::handle binding) {
                                   const auto descriptor = to_enum<tables::Descriptor>(
                                       binding.attr("descriptor"), {"buffer", "texel_buffer", "sampled_image",
-                                                                   "storage_image", "sampler", "parameters"});
-                                  return tables::Binding{descriptor, nb::cast<int>(binding.attr("argument")),
+                                                                   "storage_image", "sampler", "parameters", "report"});
+                                  return tables::Binding{descriptor,
+                                                         nb::cast<int>(binding.attr("argument")),
                                                          to_sampler(binding.attr("sampler")),
                                                          nb::cast<uint32_t>(binding.attr("offset")),
-                                                         nb::cast<uint32_t>(binding.attr("size"))};
+                                                         nb::cast<uint32_t>(binding.attr("size")),
+                                                         nb::cast<bool>(binding.attr("is_non_writable"))};
                                 }),
           to_features(record.attr("features")),
           nb::cast<int64_t>(record.attr("shared_memory")),
-          keep<tables::CudaImage>(record.attr("images"), [&](nb::handle image) {
-            const Span<char> content = keep_code(image, read_code);
-            return tables::CudaImage{nb::cast<int>(image.attr("architecture")), nb::cast<bool>(image.attr("is_cubin")),
-                                     content.begin(), content.size()};
-          })};
+          keep<tables::CudaImage>(record.attr("images"),
+                                  [&](nb::handle image) {
+                                    const Span<char> content = keep_code(image, read_code);
+                                    return tables::CudaImage{nb::cast<int>(image.attr("architecture")),
+                                                             nb::cast<bool>(image.attr("is_cubin")), content.begin(),
+                                                             content.size()};
+                                  }),
+          0,
+          fallback.get(),
+          nb::cast<bool>(record.attr("has_long_loops")),
+          nb::cast<int>(record.attr("wave_size"))};
 }
 
 tables::Variant KernelTable::variant(nb::handle record, nb::handle read_code) {
@@ -120,7 +134,12 @@ tables::Variant KernelTable::variant(nb::handle record, nb::handle read_code) {
           {program(record, tables::Target::spirv, read_code), program(record, tables::Target::ptx, read_code)},
           nb::cast<int64_t>(record.attr("steps_per_thread")),
           nb::cast<bool>(record.attr("is_one_layout")),
-          keep<const char*>(record.attr("faults"), [this](nb::handle text) { return keep_text(text); })};
+          keep<const char*>(record.attr("faults"), [this](nb::handle text) { return keep_text(text); }),
+          keep<tables::Formula>(record.attr("conditions"), [this](nb::handle condition) { return formula(condition); }),
+          keep<tables::InPlace>(record.attr("in_place"), [this](nb::handle pair) {
+            return tables::InPlace{nb::cast<uint32_t>(pair[0]), nb::cast<uint32_t>(pair[1]),
+                                   formula(nb::object(pair[2]))};
+          })};
 }
 
 KernelTable::KernelTable(nb::handle name, nb::handle variants, tables::Target target, nb::handle read_code)

@@ -21,6 +21,7 @@ class KernelTable {
   tables::Formula formula(nb::handle record);
   Span<char> keep_code(nb::handle record, nb::handle read_code);
   tables::Program program(nb::handle variant, tables::Target target, nb::handle read_code);
+  tables::Program program(nb::handle record, nb::handle read_code);
   tables::Variant variant(nb::handle record, nb::handle read_code);
 
   tables::Target target_;  // only its code is read

@@ -21,7 +21,6 @@ const TextureView& texture_view_of(const void* given) { return *static_cast<cons
 
 // A ByteAddressBuffer, which takes any dtype. It alone has no rank.
 bool is_bytes(const Argument& argument) { return argument.kind == Kind::buffer && argument.rank == 0; }
-bool is_view(const Argument& argument) { return argument.kind == Kind::tensor || argument.kind == Kind::buffer; }
 
 bool has_type(const Argument& argument, const void* given) {
   switch (argument.kind) {
@@ -241,11 +240,7 @@ Status detail::check_varying(const tables::Variant& variant, const Varying& vary
   const Argument& argument = variant.arguments[varying.argument];
   if (argument.kind != Kind::value || int64_t(varying.param->size()) != element_size(argument))
     return refuse(Code::wrong_type, argument, {"the param is not of its type"});
-  auto reads = [&](const tables::Formula& formula) {
-    return std::any_of(formula.terms.begin(), formula.terms.end(), [&](const tables::Term& term) {
-      return term.op == tables::Op::argument && size_t(term.argument) == varying.argument;
-    });
-  };
+  auto reads = [&](const tables::Formula& formula) { return reads_argument(formula, varying.argument); };
   bool is_size = std::any_of(variant.sizes.begin(), variant.sizes.end(), reads);
   for (const tables::ShapeRule& rule : variant.rules) is_size |= reads(rule.size);
   if (!is_size) return {};

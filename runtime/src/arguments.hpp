@@ -16,6 +16,9 @@ Result<Layout> broadcast_shape(const tables::Variant& variant, Arguments argumen
 // Whether an element of this tensor can also be reached by another index, or through another output.
 bool is_shared(const tables::Variant& variant, Arguments arguments, size_t argument);
 
+inline bool is_view(const tables::Argument& argument) {
+  return argument.kind == tables::Kind::tensor || argument.kind == tables::Kind::buffer;
+}
 inline const Layout& layout_of(const void* given) { return static_cast<const View*>(given)->layout(); }
 // The dimensions that are not those of an element.
 inline int outer_rank(const tables::Argument& argument, const Layout& layout) {

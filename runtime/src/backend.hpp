@@ -28,6 +28,8 @@ struct DeviceInfo {
   Limits limits;
   int index = 0;         // among the driver's devices, where DLPack needs it
   int64_t groups_x = 0;  // where x takes more than Limits::groups_per_axis
+  int wave_size = 32;
+  bool caps_loops = false;  // lavapipe ends a thread's loops after 65,535 turns in all
   bool has_labels = false;
   bool has_timestamps = true;
 };
@@ -51,6 +53,8 @@ class Backend {
   const Status& lost_work() const { return lost_work_; }
 
   virtual Result<Memory*> create_buffer(int64_t size, Placement placement) = 0;
+  // A buffer that kernels report faults to, and the host reads.
+  virtual Result<Memory*> create_report(int64_t size) { return create_buffer(size, Placement::staging); }
   virtual FormatSupport format_support(Format format) const = 0;
   virtual Result<Memory*> create_image(int rank, const Box& box, Format format) = 0;  // of zeros
   // The object that a kernel takes for an image, on targets that pass them as parameters.
@@ -78,6 +82,8 @@ class Backend {
   Script* script() const { return scripts_.empty() ? nullptr : script_of_thread(); }
   // Whether this thread's commands are being kept for later, in a graph or the app's command buffer.
   virtual bool is_recording() const { return script(); }
+  // Whether the caller is capturing the stream into a CUDA graph of its own.
+  virtual bool is_captured() { return false; }
   virtual Result<Replay*> bake(const Script& script) = 0;
   // False where the script's commands must be issued one by one instead.
   virtual Result<bool> replay(Replay& replay, const Script& script) = 0;

@@ -30,25 +30,32 @@ Faults::~Faults() {
 }
 
 Result<Memory*> Faults::word_for(const char* kernel, Span<const char*> messages) {
-  std::vector<std::string> named;
-  for (const char* message : messages) named.push_back(join({kernel, ": ", message}));
+  std::vector<std::string> copies(messages.begin(), messages.end());
   for (const Watch& watch : watches_)
-    if (watch.messages == named) return watch.word;
-  AOTC_ASSIGN(word, backend_.create_buffer(sizeof(FaultRecord), Placement::staging));
+    if (watch.kernel == kernel && watch.messages == copies) return watch.word;
+  AOTC_ASSIGN(word, backend_.create_report(sizeof(FaultRecord)));
   std::memset(word->host, 0, sizeof(FaultRecord));
-  watches_.push_back({word, std::move(named)});
+  watches_.push_back({word, kernel, std::move(copies)});
   return word;
 }
 
 Status Faults::take() {
   for (const Watch& watch : watches_) {
-    if (const FaultRecord seen = content(*watch.word); !seen.loop && !seen.argument) continue;
+    if (const FaultRecord seen = content(*watch.word); !seen.loop && !seen.argument && !seen.is_cut_short) continue;
     // Launches still in flight may be reporting too, and must finish before the record is read and cleared.
     AOTC_TRY(backend_.wait(watch.word->last_use, UINT64_MAX).status());
     const FaultRecord record = content(*watch.word);
     std::memset(watch.word->host, 0, sizeof record);
+    // This comes first, as it may be what led to a bad index.
+    if (record.is_cut_short)
+      return fail(Code::kernel_fault,
+                  {watch.kernel,
+                   ": a loop was cut short, so the results are wrong: lavapipe has a cap of 65,535 turns "
+                   "for all the loops of a thread, counting the retries of float atomics; spread the work over more "
+                   "threads, or run it on a GPU, which has no such cap"});
     if (const size_t at = (record.argument ? record.argument : record.loop) - 1; at < watch.messages.size())
-      return {Code::kernel_fault, watch.messages[at] + (record.argument ? describe_index(record) : "")};
+      return fail(Code::kernel_fault,
+                  {watch.kernel, ": ", watch.messages[at], record.argument ? describe_index(record) : ""});
   }
   return {};
 }

@@ -5,12 +5,13 @@
 
 namespace aotc::detail {
 
-// Written by the generated entry point, and by the Slang module's aotc_report_outside.
+// Written by the code of the compiler's spirv_reports.py and cuda_reports.cuh.
 struct FaultRecord {
   uint32_t loop;  // the number of a message, from 1
-  // The first index that a checked kernel found outside its tensor.
+  // An index that a kernel found outside its tensor.
   uint32_t is_claimed, argument, rank;  // `argument` is a message too
   int32_t shape[8], index[8];
+  uint32_t is_cut_short;  // by the driver's cap on loops
 };
 
 class Faults {
@@ -26,7 +27,9 @@ class Faults {
  private:
   struct Watch {
     Memory* word;
-    std::vector<std::string> messages;  // copied, since a bundle may go before its work is waited for
+    // These are copied, since a bundle may go before its work is waited for.
+    std::string kernel;
+    std::vector<std::string> messages;
   };
 
   Backend& backend_;

@@ -49,7 +49,8 @@ int64_t dimension_of(const tables::Argument& argument, const void* given, int di
     case tables::Kind::texture: return static_cast<const AnyTexture*>(given)->dims()[size_t(dim)];
     case tables::Kind::texture_tensor: return static_cast<const TextureView*>(given)->map().dims[dim].size;
     case tables::Kind::buffer: return element_count(argument, layout_of(given));
-    default: return layout_of(given).shape[dim];
+    // A TensorView has a size of 1 past its rank.
+    default: return dim < outer_rank(argument, layout_of(given)) ? layout_of(given).shape[dim] : 1;
   }
 }
 
@@ -82,6 +83,17 @@ const char* evaluate(const tables::Formula& formula, const tables::Variant& vari
   if (math.overflowed() || top != 0) return "overflows 64 bits";
   result = stack[0];
   return nullptr;
+}
+
+bool holds(const tables::Formula& condition, const tables::Variant& variant, Arguments arguments) {
+  int64_t margin = 0;
+  return !evaluate(condition, variant, arguments, margin) && margin >= 0;
+}
+
+bool reads_argument(const tables::Formula& formula, size_t argument) {
+  return std::any_of(formula.terms.begin(), formula.terms.end(), [&](const tables::Term& term) {
+    return term.op == Op::argument && size_t(term.argument) == argument;
+  });
 }
 
 std::string describe_inputs(const tables::Formula& formula, const tables::Variant& variant, Arguments arguments) {

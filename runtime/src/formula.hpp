@@ -14,4 +14,8 @@ const char* evaluate(const tables::Formula& formula, const tables::Variant& vari
 // The inputs of a formula and their values: " (dimension 0 of 'a' is 4)".
 std::string describe_inputs(const tables::Formula& formula, const tables::Variant& variant, Arguments arguments);
 
+// Whether it has a value, and that is not negative.
+bool holds(const tables::Formula& condition, const tables::Variant& variant, Arguments arguments);
+bool reads_argument(const tables::Formula& formula, size_t argument);
+
 }  // namespace aotc::detail

@@ -10,6 +10,7 @@
 #include "message.hpp"
 #include "parameters.hpp"
 #include "sizing.hpp"
+#include "snapshots.hpp"
 #include "support.hpp"
 #include "texels.hpp"
 
@@ -87,7 +88,10 @@ Status with_temporaries(DeviceState& device, const tables::Variant& variant, Arg
     }
     if (binding->descriptor != Descriptor::buffer || variant.arguments[argument].kind != tables::Kind::buffer) continue;
     const View& view = *static_cast<const View*>(arguments[argument]);
-    if (extent_of(view.layout()).begin % device.limits.offset_alignment == 0) continue;
+    // A device may round a binding's end up to a word, and the rest of that word may be another view's.
+    const Extent bytes = extent_of(view.layout());
+    const bool owns_last_word = bytes.end % 4 == 0 || bytes.end == view.storage()->size;
+    if (bytes.begin % device.limits.offset_alignment == 0 && owns_last_word) continue;
     AOTC_ASSIGN(aligned,
                 allocate(view.storage()->device, *view.layout().dtype, view.layout().dims(), Placement::device));
     AOTC_TRY(aligned.copy_from(view));
@@ -122,17 +126,31 @@ Status launch_map(DeviceState& device, const tables::Variant& variant, Pipeline*
 
 }  // namespace
 
-Status prepare(DeviceState& device, const tables::Variant& variant, Pipeline*& pipeline) {
+bool needs_fallback(const DeviceState& device, const tables::Variant& variant, Arguments arguments,
+                    Span<Varying> varying) {
+  const tables::Program& program = program_of(device, variant);
+  if (!program.fallback) return false;
+  if (is_always_fallback(device, program)) return true;
+  for (const tables::Formula& condition : variant.conditions) {
+    // A graph may run with any value of a param.
+    auto may_change = [&](const Varying& each) { return each.param && reads_argument(condition, each.argument); };
+    if (!holds(condition, variant, arguments) || std::any_of(varying.begin(), varying.end(), may_change)) return true;
+  }
+  return breaks_non_writable(device, variant, program, arguments);
+}
+
+Status prepare(DeviceState& device, const tables::Variant& variant, Pipeline*& pipeline, bool is_fallback) {
   if (pipeline) return {};
-  AOTC_TRY(check_intact(variant.programs[int(device.backend->info().target)]));
+  const tables::Program& program = is_fallback ? *program_of(device, variant).fallback : program_of(device, variant);
+  AOTC_TRY(check_intact(program));
   AOTC_TRY(check_requirements(device, variant));
-  AOTC_ASSIGN(created, device.backend->create_pipeline(variant.programs[int(device.backend->info().target)]));
+  AOTC_ASSIGN(created, device.backend->create_pipeline(program));
   pipeline = created;
   return {};
 }
 
-Status compile_forms(DeviceState& device, const tables::Variant& variant, Pipeline*& pipeline) {
-  AOTC_TRY(prepare(device, variant, pipeline));
+Status compile_forms(DeviceState& device, const tables::Variant& variant, Pipeline*& pipeline, bool is_fallback) {
+  AOTC_TRY(prepare(device, variant, pipeline, is_fallback));
   for (int form = 0; form <= int(fastest_form(variant)); ++form)
     AOTC_TRY(device.backend->compile(*pipeline, Form(form)));
   return {};
@@ -141,7 +159,7 @@ Status compile_forms(DeviceState& device, const tables::Variant& variant, Pipeli
 Status launch_loops(DeviceState& device, const tables::Variant& variant, Pipeline*& pipeline, Arguments arguments,
                     Loops& loops, StandIns stand_ins) {
   if (!pipeline) AOTC_TRY(prepare(device, variant, pipeline));
-  Parameters parameters(device, variant, arguments, stand_ins);
+  Parameters parameters(device, variant, *pipeline->program, arguments, stand_ins);
   AOTC_TRY(parameters.bind_fixed());
   auto run_piece = [&](Loops& piece) {
     Grid grid;
@@ -159,7 +177,7 @@ Status launch(DeviceState& device, const tables::Variant& variant, Pipeline*& pi
   Grid grid;
   AOTC_TRY(measure(variant, arguments, grid));
   if (!pipeline) AOTC_TRY(prepare(device, variant, pipeline));
-  Parameters parameters(device, variant, arguments, stand_ins);
+  Parameters parameters(device, variant, *pipeline->program, arguments, stand_ins);
   AOTC_TRY(parameters.bind_fixed());
   if (!grid.groups[0] || !grid.groups[1] || !grid.groups[2]) return {};
   auto run = [&] {

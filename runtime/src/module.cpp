@@ -7,6 +7,7 @@
 #include "message.hpp"
 #include "script.hpp"
 #include "sizing.hpp"
+#include "snapshots.hpp"
 #include "strided_copy.hpp"
 #include "support.hpp"
 
@@ -17,32 +18,47 @@ using namespace detail;
 struct detail::ModuleState : std::enable_shared_from_this<ModuleState> {
   ~ModuleState() {
     const Lock lock(*device);
-    for (Pipeline* pipeline : pipelines)
-      if (pipeline) device->backend->release(pipeline);
+    for (const Loaded& each : loaded)
+      for (Pipeline* pipeline : each.pipelines)
+        if (pipeline) device->backend->release(pipeline);
   }
 
   // Allocates what the runtime binds by itself, unless that is done.
   Status provide(size_t kernel, size_t variant, StandIns& stand_ins) {
     const tables::Variant& table = kernels[kernel].variants[variant];
-    Provided& own = provided[first_pipeline[kernel] + variant];
-    if (!own.is_done) {
-      auto is_optional = [](const tables::Argument& each) { return each.need != tables::Need::required; };
-      if (!stand_in.storage() && std::any_of(table.arguments.begin(), table.arguments.end(), is_optional)) {
-        AOTC_ASSIGN(allocated, allocate(device, dtypes::uint32, {}, Placement::device));
-        stand_in = allocated;
+    Loaded& own = loaded_for(kernel, variant);
+    if (!own.is_provided) {
+      auto any = [&](auto test) { return std::any_of(table.arguments.begin(), table.arguments.end(), test); };
+      auto may_be_blank = [](const tables::Argument& each) {
+        return each.need != tables::Need::required || each.kind == tables::Kind::buffer;
+      };
+      if (!blank.storage() && any(may_be_blank)) {
+        AOTC_ASSIGN(allocated, allocate(device, dtypes::uint8, {tables::kMaxElementBytes}, Placement::device));
+        blank = allocated;
       }
       if (!group_counts.storage() && count_argument(table) >= 0) {
         AOTC_ASSIGN(allocated, allocate(device, dtypes::uint32, {3}, Placement::device));
         group_counts = allocated;
       }
-      if (!table.faults.empty()) {
+      if (any([](const tables::Argument& each) { return each.need == tables::Need::faults; })) {
         AOTC_ASSIGN(word, device->faults.word_for(kernels[kernel].name, table.faults));
         own.faults = word;
       }
-      own.is_done = true;
+      own.is_provided = true;
     }
-    stand_ins = {stand_in.storage() ? stand_in.storage()->memory : nullptr, own.faults, &group_counts};
+    stand_ins = {blank.storage() ? blank.storage()->memory : nullptr, own.faults, &group_counts};
     return {};
+  }
+
+  Status compile(size_t kernel, size_t variant) {
+    const tables::Variant& table = kernels[kernel].variants[variant];
+    const tables::Program& program = program_of(*device, table);
+    Pipeline** pipelines = loaded_for(kernel, variant).pipelines;
+    if (!is_always_fallback(*device, program)) AOTC_TRY(compile_forms(*device, table, pipelines[false]));
+    if (program.fallback) AOTC_TRY(compile_forms(*device, table, pipelines[true], true));
+    StandIns stand_ins;
+    AOTC_TRY(provide(kernel, variant, stand_ins));
+    return prepare_sizing(*device, table);
   }
 
   Status launch(size_t kernel, size_t variant, Arguments arguments, Span<Varying> varying) {
@@ -51,9 +67,18 @@ struct detail::ModuleState : std::enable_shared_from_this<ModuleState> {
     AOTC_LOCK(*device);
     StandIns stand_ins;
     AOTC_TRY(provide(kernel, variant, stand_ins));
-    auto run = [&] { return detail::launch(*device, table, pipeline(kernel, variant), arguments, stand_ins); };
+    Pipeline* used = nullptr;
+    int64_t dispatches = device->backend->stats().dispatches;
+    auto run = [&] {
+      AOTC_ASSIGN(actual, snapshots.take(device, table, arguments));
+      dispatches = device->backend->stats().dispatches;  // a snapshot changes nothing that the caller can see
+      const bool is_fallback = needs_fallback(*device, table, actual, varying);
+      Pipeline*& pipeline = loaded_for(kernel, variant).pipelines[is_fallback];
+      if (!pipeline) AOTC_TRY(prepare(*device, table, pipeline, is_fallback));
+      used = pipeline;
+      return detail::launch(*device, table, pipeline, actual, stand_ins);
+    };
     Script* const script = device->backend->script();
-    const int64_t dispatches = device->backend->stats().dispatches;
     auto whole_or_lost = [&](const Status& status) { return device->backend->whole_or_lost(dispatches, status); };
     if (!script && !device->timings.is_on && !device->backend->info().has_labels) return whole_or_lost(run());
 
@@ -72,25 +97,26 @@ struct detail::ModuleState : std::enable_shared_from_this<ModuleState> {
     }
     script->keep(shared_from_this());
     for (const Varying& each : varying)
-      if (each.param) script->vary(first, pipeline(kernel, variant), each.argument, *each.param);
+      if (each.param) script->vary(first, used, each.argument, *each.param);
     return {};
   }
 
-  Pipeline*& pipeline(size_t kernel, size_t variant) { return pipelines[first_pipeline[kernel] + variant]; }
-
-  struct Provided {
-    bool is_done = false;
+  // What a variant has once it is used.
+  struct Loaded {
+    Pipeline* pipelines[2] = {};  // of the program and of its fallback
+    bool is_provided = false;
     Memory* faults = nullptr;
   };
+  Loaded& loaded_for(size_t kernel, size_t variant) { return loaded[first_variant[kernel] + variant]; }
 
   std::shared_ptr<DeviceState> device;
   std::shared_ptr<const void> owner;  // of the tables
   Span<tables::Kernel> kernels;
-  std::vector<size_t> first_pipeline;  // by kernel
-  std::vector<Pipeline*> pipelines;    // null until first used
-  std::vector<Provided> provided;      // by pipeline
-  View stand_in;                       // for gradients that are not given
-  View group_counts;                   // of a launch that is sized on the device
+  std::vector<size_t> first_variant;  // by kernel
+  std::vector<Loaded> loaded;
+  View blank;         // for gradients that are not given, and views with no elements
+  View group_counts;  // of a launch that is sized on the device
+  Snapshots snapshots;
 };
 
 namespace {
@@ -115,10 +141,9 @@ Result<Module> Module::load(const Device& device, Span<tables::Kernel> kernels, 
   state.owner = std::move(owner);
   state.kernels = kernels;
   for (const tables::Kernel& kernel : kernels) {
-    state.first_pipeline.push_back(state.pipelines.size());
-    state.pipelines.resize(state.pipelines.size() + kernel.variants.size());
+    state.first_variant.push_back(state.loaded.size());
+    state.loaded.resize(state.loaded.size() + kernel.variants.size());
   }
-  state.provided.resize(state.pipelines.size());
   return module;
 }
 
@@ -145,10 +170,7 @@ Status Module::compile() const {
   for (size_t k = 0; k < state_->kernels.size(); ++k) {
     const tables::Kernel& kernel = state_->kernels[k];
     for (size_t v = 0; v < kernel.variants.size(); ++v) {
-      Status status = compile_forms(*state_->device, kernel.variants[v], state_->pipeline(k, v));
-      StandIns stand_ins;
-      if (status.ok()) status = state_->provide(k, v, stand_ins);
-      if (status.ok()) status = prepare_sizing(*state_->device, kernel.variants[v]);
+      const Status status = state_->compile(k, v);
       if (!status.ok() && status.code() != Code::unsupported) return in_kernel(kernel, v, status);
     }
   }

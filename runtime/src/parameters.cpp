@@ -4,6 +4,7 @@
 #include <cstring>
 
 #include "arguments.hpp"
+#include "checked.hpp"
 #include "forms.hpp"
 #include "message.hpp"
 #include "texels.hpp"
@@ -31,11 +32,12 @@ class Parameters::Writer {
   bool has_pointers_;
 };
 
-Parameters::Parameters(DeviceState& device, const tables::Variant& variant, Arguments arguments, StandIns stand_ins)
+Parameters::Parameters(DeviceState& device, const tables::Variant& variant, const tables::Program& program,
+                       Arguments arguments, StandIns stand_ins)
     : device_(device),
       variant_(variant),
       is_ptx_(device.backend->info().target == tables::Target::ptx),
-      program_(variant.programs[is_ptx_]),
+      program_(program),
       arguments_(arguments),
       stand_ins_(stand_ins),
       fastest_(is_ptx_ ? Form::general : fastest_form(variant)) {
@@ -79,6 +81,9 @@ Status Parameters::bind_tensor(size_t argument, Writer out) {
   const int rank = arguments_[argument] ? outer_rank(table, layout) : 0;
   const int room = table.ranks == Ranks::fixed ? table.rank : tables::kMaxViewRank;
   AOTC_TRY(bind_address(argument, extent_of(layout), layout.offset, out));
+  // A load that fails its test still reads the first element of its binding.
+  if (rank > 0 && stand_ins_.blank && layout.count() == 0)
+    uses_[argument] = {stand_ins_.blank, {0, round_up(element_size(table), 4)}, uses_[argument].written};
   if (rank > 0 && is_dense_when_fast(table) &&
       (layout.offset != uses_[argument].bytes.begin ||
        (layout.strides[rank - 1] != element_size(table) && layout.shape[rank - 1] != 1)))
@@ -90,6 +95,18 @@ Status Parameters::bind_tensor(size_t argument, Writer out) {
   return {};
 }
 
+// It is left out where the program does not report, as it would put a barrier between any two launches.
+void Parameters::bind_report(size_t argument) {
+  auto is_it = [&](const tables::Binding& binding) {
+    return size_t(binding.argument) == argument &&
+           (binding.descriptor == tables::Descriptor::report || binding.descriptor == tables::Descriptor::buffer);
+  };
+  const bool has_address = is_ptx_ && program_.offsets[argument] != tables::kScattered;
+  const bool is_used = has_address || std::any_of(program_.bindings.begin(), program_.bindings.end(), is_it);
+  uses_[argument] = {is_used ? stand_ins_.faults : nullptr, {0, sizeof(FaultRecord)}, true};
+  if (has_address) Writer(block_ + program_.offsets[argument], true).address(int64_t(stand_ins_.faults->address));
+}
+
 // A buffer is bound exactly, since the kernel can ask for its size. On PTX it is a pointer and a count.
 Status Parameters::bind_buffer(size_t argument, Writer out) {
   const Layout& layout = layout_of(arguments_[argument]);
@@ -98,7 +115,8 @@ Status Parameters::bind_buffer(size_t argument, Writer out) {
     return fail(Code::unsupported,
                 {"argument '", variant_.arguments[argument].name, "': it is ", extent.end - extent.begin,
                  " bytes, but the device's buffer_range is ", device_.limits.buffer_range});
-  uses_[argument].bytes = {extent.begin, std::max<int64_t>(extent.end, 1)};
+  uses_[argument].bytes = extent;
+  if (!extent.end) uses_[argument] = {stand_ins_.blank, {0, 1}, uses_[argument].written};  // no binding is empty
   if (!is_ptx_) return {};
   out.address(int64_t(uses_[argument].memory->address) + extent.begin);
   out.address(element_count(variant_.arguments[argument], layout));
@@ -138,17 +156,17 @@ Status Parameters::bind_fixed() {
         std::memcpy(block_ + program_.offsets[i], given, size_t(element_size(argument)));
       continue;
     }
-    uses_[i] = {given                                   ? storage_of(argument, given)->memory
-                : argument.need == tables::Need::faults ? stand_ins_.faults
-                                                        : stand_ins_.gradient,
-                {0, 1},
-                argument.access != Access::read};
+    if (argument.need == tables::Need::faults) {
+      bind_report(i);
+      continue;
+    }
+    uses_[i] = {
+        given ? storage_of(argument, given)->memory : stand_ins_.blank, {0, 1}, argument.access != Access::read};
     Writer out(block_ + program_.offsets[i], is_ptx_);
     if (argument.kind == Kind::buffer) AOTC_TRY(bind_buffer(i, out));
     if (argument.kind == Kind::texture) AOTC_TRY(bind_image(i, *static_cast<const AnyTexture*>(given), out));
     if (argument.kind == Kind::texture_tensor) AOTC_TRY(bind_texture_tensor(i, out));
     if (argument.kind == Kind::tensor && argument.ranks != Ranks::mapped) AOTC_TRY(bind_tensor(i, out));
-    if (argument.need == tables::Need::faults) uses_[i].bytes.end = sizeof(FaultRecord);
   }
   for (const tables::Move& move : program_.moves)
     std::memcpy(block_ + move.to, static_cast<const char*>(arguments_[move.argument]) + move.from, move.size);

@@ -9,14 +9,15 @@ namespace aotc::detail {
 
 // What is bound for a null argument.
 struct StandIns {
-  Memory* gradient = nullptr;
+  Memory* blank = nullptr;  // for a gradient, and for a view with no elements
   Memory* faults = nullptr;
   const View* group_counts = nullptr;  // and where the device puts the size of a launch
 };
 
 class Parameters {
  public:
-  Parameters(DeviceState& device, const tables::Variant& variant, Arguments arguments, StandIns stand_ins);
+  Parameters(DeviceState& device, const tables::Variant& variant, const tables::Program& program, Arguments arguments,
+             StandIns stand_ins);
 
   // Everything but the mapped arguments.
   Status bind_fixed();
@@ -40,6 +41,7 @@ class Parameters {
   Status bind_address(size_t argument, Extent extent, int64_t offset, Writer& out);
   Result<bool> bind_gradient_mode(size_t argument, bool is_repeated, bool is_still, Writer& out);
   Status bind_tensor(size_t argument, Writer out);
+  void bind_report(size_t argument);
   Status bind_buffer(size_t argument, Writer out);
   Status bind_image(size_t argument, const AnyTexture& texture, Writer& out);
   Status bind_texture_tensor(size_t argument, Writer out);

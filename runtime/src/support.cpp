@@ -25,9 +25,21 @@ Status check_requirements(const DeviceState& device, const tables::Variant& vari
       missing += join({missing.empty() ? "" : ", ", feature::names[bit]});
   if (!missing.empty()) return fail(Code::unsupported, {"it needs ", missing, ", which is not enabled on ", info.name});
 
+  if (program.wave_size && program.wave_size != info.wave_size)
+    return fail(Code::unsupported,
+                {"it needs a wave size of ", program.wave_size, ", but ", info.name, " has ", info.wave_size});
+
+  // The fallback has every binding of the program, and perhaps the report. One that only lavapipe makes is not counted.
+  const Span<tables::Binding> bindings = (program.fallback ? *program.fallback : program).bindings;
+  auto is_counted = [&](const tables::Binding& binding) {
+    const bool may_report = binding.descriptor == Descriptor::buffer || binding.descriptor == Descriptor::report;
+    return !variant.faults.empty() || !may_report ||
+           variant.arguments[size_t(binding.argument)].need != tables::Need::faults;
+  };
   auto count = [&](Descriptor descriptor) {
-    return std::count_if(program.bindings.begin(), program.bindings.end(),
-                         [&](const tables::Binding& binding) { return binding.descriptor == descriptor; });
+    return std::count_if(bindings.begin(), bindings.end(), [&](const tables::Binding& binding) {
+      return binding.descriptor == descriptor && is_counted(binding);
+    });
   };
   int64_t uniform_range = 0;
   for (const tables::Binding& binding : program.bindings)
@@ -44,11 +56,12 @@ Status check_requirements(const DeviceState& device, const tables::Variant& vari
       {"workgroup_z", group[2], limits.workgroup_z},
       {"shared_memory", program.shared_memory, limits.shared_memory},
       {"storage_buffers", count(Descriptor::buffer) + count(Descriptor::texel_buffer), limits.storage_buffers},
-      {"storage_images", count(Descriptor::storage_image), limits.storage_images},
+      {"storage_images", count(Descriptor::storage_image) + count(Descriptor::report), limits.storage_images},
       {"sampled_images", count(Descriptor::sampled_image), limits.sampled_images},
       {"samplers", count(Descriptor::sampler), limits.samplers},
       {"uniform_buffers", count(Descriptor::parameters), limits.uniform_buffers},
-      {"resources", int64_t(program.bindings.size()) - count(Descriptor::sampler), limits.resources},
+      {"resources", std::count_if(bindings.begin(), bindings.end(), is_counted) - count(Descriptor::sampler),
+       limits.resources},
       {"uniform_range", uniform_range, limits.uniform_range},
       {"push_constants", program.pushed_size, limits.push_constants},
   };

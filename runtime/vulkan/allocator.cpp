@@ -46,7 +46,7 @@ Status Allocator::create(Block& block) {
     buffer.size = VkDeviceSize(block.size);
     buffer.usage = VK_BUFFER_USAGE_STORAGE_BUFFER_BIT | VK_BUFFER_USAGE_UNIFORM_BUFFER_BIT |
                    VK_BUFFER_USAGE_INDIRECT_BUFFER_BIT | VK_BUFFER_USAGE_TRANSFER_SRC_BIT |
-                   VK_BUFFER_USAGE_TRANSFER_DST_BIT;
+                   VK_BUFFER_USAGE_TRANSFER_DST_BIT | VK_BUFFER_USAGE_STORAGE_TEXEL_BUFFER_BIT;
     AOTC_VK_MAKE(block.buffer, vkCreateBuffer, context_.device, &buffer, nullptr);
     VkMemoryRequirements needs;
     vk.vkGetBufferMemoryRequirements(context_.device, block.buffer, &needs);

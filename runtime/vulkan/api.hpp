@@ -28,7 +28,7 @@
   X(vkCmdFillBuffer) X(vkCmdClearColorImage) X(vkCmdCopyBufferToImage) X(vkCmdCopyImageToBuffer) \
   X(vkCmdDispatchIndirect) X(vkCmdExecuteCommands) X(vkCreatePipelineCache) X(vkDestroyPipelineCache) \
   X(vkGetPipelineCacheData) X(vkCreateQueryPool) X(vkDestroyQueryPool) X(vkCmdResetQueryPool) X(vkCmdWriteTimestamp) \
-  X(vkCmdCopyQueryPoolResults) X(vkCmdUpdateBuffer)
+  X(vkCmdCopyQueryPoolResults) X(vkCmdUpdateBuffer) X(vkCreateBufferView) X(vkDestroyBufferView)
 
 #define AOTC_LABEL_FUNCTIONS(X) X(vkCmdBeginDebugUtilsLabelEXT) X(vkCmdEndDebugUtilsLabelEXT)
 // clang-format on

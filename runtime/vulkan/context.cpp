@@ -1,6 +1,7 @@
 #include "context.hpp"
 
 #include <algorithm>
+#include <cstring>
 #include <utility>
 
 #include "features.hpp"
@@ -77,6 +78,7 @@ Status Context::open(const DeviceOptions& options, const AppDevice* app, DeviceI
   AOTC_ASSIGN(supported, supported_features(vk, physical));
   info.features =
       options.features & options.profile.features & (app ? app->enabled | (supported & kSubgroupFeatures) : supported);
+  if (!app) info.features |= supported & feature::robustBufferAccess;
   if (!app) AOTC_TRY(create_device(info.features));
   vk.load(device);
   if (!app) vk.vkGetDeviceQueue(device, queue_family, 0, &queue);
@@ -84,6 +86,9 @@ Status Context::open(const DeviceOptions& options, const AppDevice* app, DeviceI
   info.name = properties.deviceName;
   if (options.profile.name) info.name += join({" held to ", options.profile.name});
   info.limits = limits_of(properties.limits);
+  info.wave_size = int(subgroup_properties(vk, physical).subgroupSize);
+  // The name shows lavapipe also where a virtual machine's driver stands in front of it.
+  info.caps_loops = caps_loops = std::strstr(properties.deviceName, "llvmpipe") != nullptr;
   info.has_labels = has_labels &= vk.vkCmdBeginDebugUtilsLabelEXT != nullptr;
   timestamp_bits = families[queue_family].timestampValidBits;
   info.has_timestamps = timestamp_bits != 0;

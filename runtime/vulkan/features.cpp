@@ -39,7 +39,9 @@ constexpr FeatureFlag kFlags[] = {
     AOTC_LATER(shaderInt8, SHADER_FLOAT16_INT8, ShaderFloat16Int8, 2, VK_KHR_SHADER_FLOAT16_INT8_EXTENSION_NAME),
     AOTC_LATER(shaderSubgroupExtendedTypes, SHADER_SUBGROUP_EXTENDED_TYPES, ShaderSubgroupExtendedTypes, 2,
                VK_KHR_SHADER_SUBGROUP_EXTENDED_TYPES_EXTENSION_NAME),
+    AOTC_LATER(scalarBlockLayout, SCALAR_BLOCK_LAYOUT, ScalarBlockLayout, 2, VK_EXT_SCALAR_BLOCK_LAYOUT_EXTENSION_NAME),
     // These come last, so that their struct heads a chain of aotc's own.
+    AOTC_CORE(robustBufferAccess),
     AOTC_CORE(shaderFloat64),
     AOTC_CORE(shaderInt16),
     AOTC_CORE(shaderInt64),
@@ -90,6 +92,7 @@ void Enabler::add_to(VkDeviceCreateInfo& info) {
     chain(bytes_, AOTC_TYPE(8BIT_STORAGE_FEATURES), flag.own.type);
     chain(narrow_, AOTC_TYPE(SHADER_FLOAT16_INT8_FEATURES), flag.own.type);
     chain(wave_types_, AOTC_TYPE(SHADER_SUBGROUP_EXTENDED_TYPES_FEATURES), flag.own.type);
+    chain(scalar_layout_, AOTC_TYPE(SCALAR_BLOCK_LAYOUT_FEATURES), flag.own.type);
     *find_flag(info.pNext, flag.own) = VK_TRUE;
     auto is_it = [&](const char* name) { return std::strcmp(name, flag.extension) == 0; };
     if (flag.extension && std::none_of(extensions.begin(), extensions.end(), is_it))
@@ -131,11 +134,16 @@ Result<Features> supported_features(const Api& vk, VkPhysicalDevice physical) {
   all.add_to(asked);
   vk.vkGetPhysicalDeviceFeatures2(physical, static_cast<VkPhysicalDeviceFeatures2*>(const_cast<void*>(asked.pNext)));
 
+  const Features waves = subgroup_properties(vk, physical).supportedOperations * feature::subgroupBasic;
+  return enabled_by(asked) | (waves & kSubgroupFeatures);
+}
+
+VkPhysicalDeviceSubgroupProperties subgroup_properties(const Api& vk, VkPhysicalDevice physical) {
   auto subgroup = make<VkPhysicalDeviceSubgroupProperties>(AOTC_TYPE(SUBGROUP_PROPERTIES));
   auto properties = make<VkPhysicalDeviceProperties2>(AOTC_TYPE(PROPERTIES_2));
   properties.pNext = &subgroup;
   vk.vkGetPhysicalDeviceProperties2(physical, &properties);
-  return enabled_by(asked) | (subgroup.supportedOperations * feature::subgroupBasic & kSubgroupFeatures);
+  return subgroup;
 }
 #undef AOTC_TYPE
 

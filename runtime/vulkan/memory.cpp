@@ -3,6 +3,7 @@
 namespace aotc::vulkan {
 
 VulkanMemory::~VulkanMemory() {
+  if (texel_view) context.vk.vkDestroyBufferView(context.device, texel_view, nullptr);
   if (view) context.vk.vkDestroyImageView(context.device, view, nullptr);
   if (image && !is_apps) context.vk.vkDestroyImage(context.device, image, nullptr);
   if (piece.block) allocator.free(piece);
@@ -16,6 +17,17 @@ Status VulkanMemory::create_buffer(int64_t size, Placement placement) {
   offset = piece.offset;
   id = piece.block->id;
   if (piece.block->host) host = piece.block->host + piece.offset;
+  return {};
+}
+
+Status VulkanMemory::create_texel_view(int64_t size) {
+  const Api& vk = context.vk;
+  auto create = make<VkBufferViewCreateInfo>(VK_STRUCTURE_TYPE_BUFFER_VIEW_CREATE_INFO);
+  create.buffer = buffer;
+  create.format = VK_FORMAT_R32_UINT;
+  create.offset = VkDeviceSize(offset);
+  create.range = VkDeviceSize(size);
+  AOTC_VK_MAKE(texel_view, vkCreateBufferView, context.device, &create, nullptr);
   return {};
 }
 

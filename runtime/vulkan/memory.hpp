@@ -11,6 +11,7 @@ struct VulkanMemory final : Memory {
   ~VulkanMemory() override;
 
   Status create_buffer(int64_t size, Placement placement);
+  Status create_texel_view(int64_t size);
   Status create_image(int rank, const Box& box, Format format);
   Status create_view(int rank, Format format);
 
@@ -19,8 +20,9 @@ struct VulkanMemory final : Memory {
   bool is_apps = false;
   Piece piece;
   VkBuffer buffer = VK_NULL_HANDLE;
-  int64_t offset = 0;  // in that
-  uint64_t id = 0;     // of the VkBuffer or the image
+  int64_t offset = 0;                        // in that
+  uint64_t id = 0;                           // of the VkBuffer or the image
+  VkBufferView texel_view = VK_NULL_HANDLE;  // of a FaultRecord
   VkImage image = VK_NULL_HANDLE;
   VkImageView view = VK_NULL_HANDLE;
   int view_rank = 0;

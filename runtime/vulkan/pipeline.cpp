@@ -12,6 +12,7 @@ VkDescriptorType type_of(Descriptor descriptor) {
     case Descriptor::storage_image: return VK_DESCRIPTOR_TYPE_STORAGE_IMAGE;
     case Descriptor::sampler: return VK_DESCRIPTOR_TYPE_SAMPLER;
     case Descriptor::parameters: return VK_DESCRIPTOR_TYPE_UNIFORM_BUFFER_DYNAMIC;
+    case Descriptor::report: return VK_DESCRIPTOR_TYPE_STORAGE_TEXEL_BUFFER;
     default: return VK_DESCRIPTOR_TYPE_STORAGE_BUFFER;
   }
 }
@@ -78,8 +79,9 @@ Status VulkanPipeline::create(Samplers& samplers) {
 Result<VkPipeline> VulkanPipeline::form(Form which) {
   VkPipeline& pipeline = forms_[int(which)];
   if (pipeline) return pipeline;
-  const VkSpecializationMapEntry entry = {0, 0, sizeof which};
-  const VkSpecializationInfo constants = {1, &entry, sizeof which, &which};
+  const uint32_t values[] = {uint32_t(which), context_.caps_loops};
+  const VkSpecializationMapEntry entries[] = {{0, 0, 4}, {1, 4, 4}};
+  const VkSpecializationInfo constants = {2, entries, sizeof values, values};
   auto code = make<VkShaderModuleCreateInfo>(VK_STRUCTURE_TYPE_SHADER_MODULE_CREATE_INFO);
   code.codeSize = program->code_size;
   code.pCode = static_cast<const uint32_t*>(program->code);
@@ -161,7 +163,7 @@ void VulkanPipeline::write(Set& set, const Use* uses, VulkanMemory* parameters) 
                         type_of(binding.descriptor),
                         &images_[i],
                         &buffers_[i],
-                        nullptr};
+                        &memory.texel_view};
     set.targets[i] = wanted_[i];
   }
   if (count) vk.vkUpdateDescriptorSets(context_.device, count, writes_.data(), 0, nullptr);

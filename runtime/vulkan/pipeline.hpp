@@ -35,7 +35,8 @@ class VulkanPipeline final : public Pipeline {
   ~VulkanPipeline() override;
 
   Status create(Samplers& samplers);
-  // Compiled on first use. `which` is the value of specialisation constant 0.
+  // Compiled on first use. `which` is the value of specialisation constant 0, and constant 1 says whether the driver
+  // caps loops.
   Result<VkPipeline> form(Form which);
   // A set that describes these uses and stays untouched until the loan, or else the open batch, is over.
   // `parameters` is the buffer for the part of the parameter block that is not pushed.

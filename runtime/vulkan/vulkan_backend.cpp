@@ -37,6 +37,13 @@ Result<Memory*> VulkanBackend::create_buffer(int64_t size, Placement placement) 
   return create_memory([&](VulkanMemory& memory) { return memory.create_buffer(size, placement); });
 }
 
+Result<Memory*> VulkanBackend::create_report(int64_t size) {
+  return create_memory([&](VulkanMemory& memory) {
+    AOTC_TRY(memory.create_buffer(size, Placement::staging));
+    return memory.create_texel_view(size);
+  });
+}
+
 // The clear goes to the queue even during a recording, which may never run.
 Result<Memory*> VulkanBackend::create_image(int rank, const Box& box, Format format) {
   AOTC_ASSIGN(created, create_memory([&](VulkanMemory& memory) { return memory.create_image(rank, box, format); }));

@@ -29,6 +29,7 @@ class VulkanBackend final : public Backend {
   Status open(const DeviceOptions& options, const AppDevice* app);
 
   Result<Memory*> create_buffer(int64_t size, Placement placement) override;
+  Result<Memory*> create_report(int64_t size) override;
   FormatSupport format_support(Format format) const override { return context_.formats[size_t(format)]; }
   Result<Memory*> create_image(int rank, const Box& box, Format format) override;
   Result<Pipeline*> create_pipeline(const tables::Program& program) override;

@@ -2,9 +2,12 @@
 // entry points and are not for kernels.
 module aotc;
 
-#include "bounds.slangh"
+#include "operations.slangh"
 #include "memory.slangh"
+#include "bounds.slangh"
 #include "narrow.slangh"
+#include "scalars.slangh"
+#include "atomics.slangh"
 #include "walk.slangh"
 #include "indexing.slangh"
 #include "tensor.slangh"

@@ -11,7 +11,7 @@ namespace aotc::profiles {
 inline constexpr Profile vulkan_1_1 = [] {
   Profile made;
   made.name = "vulkan-1.1";
-  made.features = feature::subgroupBasic;
+  made.features = feature::robustBufferAccess | feature::subgroupBasic;
   made.limits.groups_per_axis = 65535;
   made.limits.threads_per_group = 128;
   made.limits.workgroup_x = 128;
@@ -39,7 +39,7 @@ inline constexpr Profile vulkan_1_1 = [] {
 inline constexpr Profile android_2022 = [] {
   Profile made;
   made.name = "android-2022";
-  made.features = feature::shaderInt16 | feature::subgroupBasic;
+  made.features = feature::robustBufferAccess | feature::shaderInt16 | feature::subgroupBasic;
   made.limits.groups_per_axis = 65535;
   made.limits.threads_per_group = 128;
   made.limits.workgroup_x = 128;
@@ -67,7 +67,7 @@ inline constexpr Profile android_2022 = [] {
 inline constexpr Profile android_2025 = [] {
   Profile made;
   made.name = "android-2025";
-  made.features = feature::shaderInt16 | feature::shaderStorageImageExtendedFormats | feature::subgroupBasic;
+  made.features = feature::robustBufferAccess | feature::shaderInt16 | feature::shaderStorageImageExtendedFormats | feature::subgroupBasic;
   made.limits.groups_per_axis = 65535;
   made.limits.threads_per_group = 256;
   made.limits.workgroup_x = 256;

@@ -35,7 +35,9 @@ enum : Features {
   uniformAndStorageBuffer16BitAccess = 1u << 17,
   storageBuffer8BitAccess = 1u << 18,
   uniformAndStorageBuffer8BitAccess = 1u << 19,
-  all = (1u << 20) - 1,
+  robustBufferAccess = 1u << 20,  // always on in a device that aotc opens
+  scalarBlockLayout = 1u << 21,
+  all = (1u << 22) - 1,
 };
 
 // By bit number.
@@ -58,7 +60,9 @@ inline constexpr const char* names[] = {"shaderFloat16",
                                         "storageBuffer16BitAccess",
                                         "uniformAndStorageBuffer16BitAccess",
                                         "storageBuffer8BitAccess",
-                                        "uniformAndStorageBuffer8BitAccess"};
+                                        "uniformAndStorageBuffer8BitAccess",
+                                        "robustBufferAccess",
+                                        "scalarBlockLayout"};
 static_assert(all + 1 == 1u << std::size(names));
 }  // namespace feature
 

@@ -7,8 +7,9 @@
 
 namespace aotc::tables {
 
-// The bundle format that this runtime reads.
-inline constexpr int kFormatVersion = 2;
+// The newest bundle format that this runtime reads. Loaders list a record's fields in order, so a new field goes last,
+// with a default that is right for older bundles.
+inline constexpr int kFormatVersion = 3;
 
 // A buffer is a StructuredBuffer or a ByteAddressBuffer, given as a dense tensor.
 enum class Kind : uint8_t { value, tensor, texture, texture_tensor, buffer };
@@ -70,27 +71,37 @@ struct ShapeRule {
   Formula size;
 };
 
+// An input that need not be copied when it is the very same view as this output, unless the condition is negative.
+struct InPlace {
+  uint32_t input, output;
+  Formula condition;
+};
+
 // The descriptor at each Vulkan binding number, from 0. A texel buffer stands in for a texture
-// tensor that the kernel writes by single elements, which images cannot do safely.
-enum class Descriptor : uint8_t { buffer, texel_buffer, sampled_image, storage_image, sampler, parameters };
+// tensor that the kernel writes by single elements, which images cannot do safely. A report is the
+// FaultRecord, as r32ui texels.
+enum class Descriptor : uint8_t { buffer, texel_buffer, sampled_image, storage_image, sampler, parameters, report };
 struct Binding {
   Descriptor descriptor;
   int argument = 0;
   Sampler sampler = {};
   uint32_t offset = 0, size = 0;  // of a uniform buffer within the parameter block
+  bool is_non_writable = false;   // the code declares that nothing writes this buffer
 };
 
 // Part of a value whose place in the parameter block is laid out by the target's own rules.
 struct Move {
   uint32_t argument, from, to, size;
 };
-inline constexpr uint32_t kScattered = UINT32_MAX;  // the offset of a value that is placed by moves
+inline constexpr uint32_t kScattered =
+    UINT32_MAX;  // the offset of an argument that is placed by moves, or takes no room
 
 enum class Target : uint8_t { spirv, ptx };
 
 // The compiler holds kernels to these.
 inline constexpr size_t kMaxArguments = 256;
 inline constexpr uint32_t kMaxParameterBytes = 16384;
+inline constexpr int64_t kMaxElementBytes = 4096;
 inline constexpr size_t kMaxMapped = 32;
 inline constexpr int kMaxViewRank = 5;
 inline constexpr int kMapLoops = 4;  // in one launch of a map kernel; the runtime walks any further ones
@@ -118,6 +129,10 @@ struct Program {
   int64_t shared_memory = 0;
   Span<CudaImage> images;  // oldest architecture first; `code` is the first
   uint32_t checksum = 0;   // the CRC-32 of embedded code and the zero byte after it; 0 if the loader has checked it
+  // The same kernel with every bounds test and no non-writable binding, which also reports a loop that was cut short.
+  const Program* fallback = nullptr;
+  bool has_long_loops = false;
+  int wave_size = 0;  // that it must have, if any
 };
 
 enum class Launch : uint8_t { grid, groups, map };
@@ -129,10 +144,12 @@ struct Variant {
   Launch launch;
   Span<Formula> sizes;  // threads of a grid, or workgroups: x, then y and z where used
   uint32_t workgroup[3];
-  Program programs[2];           // by Target
-  int64_t steps_per_thread = 1;  // the most elements that a thread of a map kernel may take
-  bool is_one_layout = false;    // another variant has the buffer layouts of the other target
-  Span<const char*> faults;      // what the kernel can report, numbered from 1
+  Program programs[2];            // by Target
+  int64_t steps_per_thread = 1;   // the most elements that a thread of a map kernel may take
+  bool is_one_layout = false;     // another variant has the buffer layouts of the other target
+  Span<const char*> faults;       // what the kernel can report, numbered from 1
+  Span<Formula> conditions = {};  // where one is negative, an index may leave its tensor and the fallback must run
+  Span<InPlace> in_place = {};
 };
 
 struct Kernel {

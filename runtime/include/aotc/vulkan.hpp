@@ -26,6 +26,7 @@ class Enabler {
   VkPhysicalDevice8BitStorageFeatures bytes_{};
   VkPhysicalDeviceShaderFloat16Int8Features narrow_{};
   VkPhysicalDeviceShaderSubgroupExtendedTypesFeatures wave_types_{};
+  VkPhysicalDeviceScalarBlockLayoutFeatures scalar_layout_{};
   std::vector<const char*> extensions_;
 };
 

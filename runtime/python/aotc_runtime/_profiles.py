@@ -65,7 +65,7 @@ _ALIGNMENT = LIMITS["offset_alignment"][0]  # the one limit where less is better
 # Every struct that holds one of these, under whichever alias, spells it the same.
 _FEATURES = """shaderFloat16 shaderFloat64 shaderInt8 shaderInt16 shaderInt64 shaderStorageImageExtendedFormats
 shaderImageGatherExtended shaderSubgroupExtendedTypes storageBuffer16BitAccess uniformAndStorageBuffer16BitAccess
-storageBuffer8BitAccess uniformAndStorageBuffer8BitAccess""".split()
+storageBuffer8BitAccess uniformAndStorageBuffer8BitAccess scalarBlockLayout""".split()
 _SUBGROUP_BITS = {
     operation.upper(): "subgroup" + operation.title().replace("_", "")
     for operation in "basic vote arithmetic ballot shuffle shuffle_relative clustered quad".split()
@@ -126,7 +126,7 @@ class _Promises:
 
 # From the Vulkan specification's required formats, and Khronos's VP_ANDROID_vulkan_profile_2021, 2022 and 2025.
 _VULKAN_1_1 = _Promises(
-    frozenset({"subgroupBasic"}),
+    frozenset({"subgroupBasic", "robustBufferAccess"}),
     writable=frozenset(name for name in _FORMATS.values() if "rgba" in name or "32" in name),
     linear=frozenset(name for name in _FORMATS.values() if not name.endswith("i") and "32" not in name),
 )

@@ -41,6 +41,7 @@ class Binding(NamedTuple):
     sampler: tuple[str, str] = _NOT_SAMPLED
     offset: int = 0
     size: int = 0
+    is_non_writable: bool = False
 
 
 class CudaImage(NamedTuple):
@@ -61,6 +62,9 @@ class Program(NamedTuple):
     features: Sequence[str] = ()
     shared_memory: int = 0
     images: Sequence[CudaImage] = ()
+    fallback: "Program | None" = None
+    has_long_loops: bool = False
+    wave_size: int = 0
 
 
 class Variant(NamedTuple):
@@ -75,6 +79,8 @@ class Variant(NamedTuple):
     steps_per_thread: int = 1
     faults: Sequence[str] = ()
     is_one_layout: bool = False
+    conditions: Sequence[Formula] = ()
+    in_place: Sequence[tuple[int, int, Formula]] = ()
 
 
 def require_format(bundle: str, version: int) -> None:

@@ -1,0 +1,1 @@
+"""Reads a kernel's indices from its SPIR-V: which cannot leave their tensors, and which calls can run in place."""
