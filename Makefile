@@ -3,7 +3,7 @@ BIN := .venv/bin
 CMAKE_OPTIONS := -G Ninja -DCMAKE_BUILD_TYPE=Release -DAOTC_WARNINGS_AS_ERRORS=ON
 RUNTIME_FILES := $(shell find runtime -type f -not -path '*/__pycache__/*')
 
-.PHONY: setup system arm64 demo test lint bench generated gpu-kit
+.PHONY: setup system arm64 swiftshader demo test lint bench generated gpu-kit
 
 setup: .venv/runtime.stamp
 
@@ -37,7 +37,11 @@ lint: setup
 arm64: system
 	@[ "$$(uname -m)" = aarch64 ] || ! grep -q '^ID=debian' /etc/os-release || tools/unpack-arm64-vulkan.sh build/arm64
 
-test: lint .venv/torch.stamp arm64
+# The second Vulkan driver, for the tests marked `every_driver`.
+swiftshader: system
+	@tools/unpack-swiftshader.sh build/swiftshader
+
+test: lint .venv/torch.stamp arm64 swiftshader
 	$(BIN)/pytest --numprocesses auto --maxprocesses 8 --dist loadfile
 
 # For the autograd tests, which are skipped on a machine that torch has no wheel for.
@@ -56,7 +60,7 @@ bench: setup .venv/peers.stamp
 		$(BIN)/pip install --quiet --editable '.[peers]' && test $$slangc = 0 && touch $@
 
 # The conformance suite and the CUDA benchmarks, packed to run offline on a machine with a GPU.
-gpu-kit: setup
+gpu-kit: setup swiftshader
 	$(BIN)/python tools/gpu_kit.py
 
 # The schemas and the runtime's own kernels.

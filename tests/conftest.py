@@ -1,5 +1,6 @@
 """A test that uses `build` runs on each back end, unless it is marked `vulkan_only` or `cuda_only`.
 
+One marked `every_driver` also runs on SwiftShader, whose `backend` is "vulkan" too.
 CUDA is the machine's own device where it has one, and otherwise the stand-in in cuda_driver/.
 A test fails if Vulkan's validation layer or the stand-in says anything.
 """
@@ -14,16 +15,17 @@ from pathlib import Path
 import pytest
 from bundle_sources import Compiled, Prebuilt
 from cuda_api import Driver
-from support import ROOT, Builder, validation_messages
+from support import ROOT, SWIFTSHADER, Builder, validation_messages
 
 BACKENDS = ("vulkan", "cuda")
+DRIVERS = (*BACKENDS, "swiftshader")
 
 os.environ.setdefault("VK_INSTANCE_LAYERS", "VK_LAYER_KHRONOS_validation")
 os.environ["VK_LAYER_SETTINGS_PATH"] = str(ROOT / "tests" / "vk_layer_settings.txt")
 
 
 def pytest_addoption(parser):
-    parser.addoption("--backend", action="append", choices=BACKENDS, help="run on this back end, and not on all")
+    parser.addoption("--backend", action="append", choices=DRIVERS, help="run on this back end, and not on all")
     parser.addoption("--stand-in", action="store_true", help="use the CUDA stand-in even where there is a device")
     parser.addoption("--keep-bundles", type=Path, help="copy the bundles that the tests build to this folder")
     parser.addoption("--prebuilt", type=Path, help="take bundles from such a folder, and compile nothing")
@@ -41,12 +43,25 @@ def _uses_stand_in(config):
 
 
 def pytest_generate_tests(metafunc):
-    if "backend" not in metafunc.fixturenames:
+    if "driver_name" not in metafunc.fixturenames:
         return
-    only = [name for name in BACKENDS if metafunc.definition.get_closest_marker(f"{name}_only")]
-    names = [name for name in only or BACKENDS if name in (metafunc.config.getoption("backend") or BACKENDS)]
+    is_marked = metafunc.definition.get_closest_marker
+    names = [name for name in BACKENDS if is_marked(f"{name}_only")] or list(BACKENDS)
+    if "vulkan" in names and is_marked("every_driver"):
+        names.append("swiftshader")
+    names = [name for name in names if name in (metafunc.config.getoption("backend") or DRIVERS)]
     ids = ["cuda_stand_in" if name == "cuda" and _uses_stand_in(metafunc.config) else name for name in names]
-    metafunc.parametrize("backend", names, ids=ids, indirect=True, scope="module")
+    metafunc.parametrize("driver_name", names, ids=ids, indirect=True, scope="module")
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_protocol(item):
+    """Vulkan's loader looks for drivers whenever a device is opened, so the choice holds for one test and its fixtures."""
+    with pytest.MonkeyPatch.context() as patch:
+        if hasattr(item, "callspec") and item.callspec.params.get("driver_name") == "swiftshader":
+            for name in ("VK_DRIVER_FILES", "VK_ICD_FILENAMES"):
+                patch.setenv(name, str(SWIFTSHADER))
+        return (yield)
 
 
 @pytest.hookimpl(wrapper=True)
@@ -97,8 +112,16 @@ def stand_in(backend, cuda_stand_in):
 
 
 @pytest.fixture(scope="module")
-def backend(request):
+def driver_name(request):
+    """One of DRIVERS."""
+    if request.param == "swiftshader" and not SWIFTSHADER.exists():
+        pytest.fail(f"{SWIFTSHADER} is missing; run `make swiftshader`", pytrace=False)
     return request.param
+
+
+@pytest.fixture(scope="module")
+def backend(driver_name):
+    return "cuda" if driver_name == "cuda" else "vulkan"
 
 
 @pytest.fixture(scope="module")

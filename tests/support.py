@@ -18,6 +18,7 @@ import pytest
 
 ROOT = Path(__file__).parent.parent
 AOTC = str(Path(sys.executable).with_name("aotc"))
+SWIFTSHADER = ROOT / "build/swiftshader/vk_swiftshader_icd.json"
 
 # What every Android 2022 phone guarantees, and no more.
 PHONE = {
