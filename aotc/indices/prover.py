@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator
 from math import inf
 
 from aotc.indices.facts import INT_MAX, Definition, Fact, Facts
-from aotc.indices.polynomials import Polynomial, Variable, of_formula, of_variable
+from aotc.indices.polynomials import Monomial, Polynomial, Variable, of_formula, of_variable
 from aotc.slang.jobs import Geometry, Terms
 
 # In each clause, one polynomial must not be negative. No clause is needed for what always holds.
@@ -18,7 +18,7 @@ ALWAYS: Condition = ()
 # These keep both the build and a launch's own checks short. Past them a test just stays in the kernel.
 _MOST_STEPS, _MOST_STEPS_IN_ALL = 400, 20_000
 _MOST_CLAUSES, _MOST_CHOICES, _MOST_TERMS = 8, 3, 24
-_MOST_COEFFICIENT = 1 << 40
+_MOST_COEFFICIENT, _LARGEST_LIKELY_SIZE = 1 << 40, 1 << 24
 
 
 class Prover:
@@ -87,7 +87,9 @@ class Prover:
         scale, weight = own * sign, factor * sign
         yield self._prove(goal * scale + scale - 1 - fact.polynomial * weight, facts, used)
         yield from (self._prove(each, facts, used | {fact}) for each in (scale - 1, weight, *fact.needs))
-        yield from (self._prove(each.polynomial, each.facts, used | {fact}) for each in fact.needs_elsewhere)
+        # A branch's fact may serve again in another turn of the loop, but no induction may rest on itself.
+        inductions = frozenset(each for each in used | {fact} if each.needs_elsewhere)
+        yield from (self._prove(each.polynomial, each.facts, inductions) for each in fact.needs_elsewhere)
 
     def _by_cases(
         self,
@@ -105,6 +107,8 @@ class Prover:
         if self._range(goal)[0] >= 0 or any(self._range(goal - given)[0] >= 0 for given in self._given):
             return ALWAYS
         is_hopeless = self._range(goal)[1] < 0 or any(self._range(goal + given)[1] < 0 for given in self._given)
+        # A condition that no real tensor meets would only send every launch to the fallback.
+        is_hopeless |= dict(goal.parts).get(Monomial(), 0) < -_LARGEST_LIKELY_SIZE
         is_large = len(goal.as_terms()) > _MOST_TERMS or any(abs(part[1]) > _MOST_COEFFICIENT for part in goal.parts)
         return None if is_hopeless or is_large else ((goal,),)
 
