@@ -12,12 +12,13 @@ from itertools import product
 
 from aotc import slang_types as types
 from aotc.context import Context
-from aotc.diagnostics import Diagnostic, has_errors
+from aotc.diagnostics import Diagnostic, Refusal, has_errors
 from aotc.entry.entry_point import EntryPoint
 from aotc.entry.parameters import MAX_BYTES, MAX_UNIFORM_BUFFERS, parameter_block
 from aotc.entry.source import generate_source
 from aotc.files import source_text
 from aotc.inputs import Reads
+from aotc.layouts import as_compiled
 from aotc.manifest import label_of
 from aotc.plan.arguments import MAX_ARGUMENTS
 from aotc.plan.model import VariantPlan
@@ -31,6 +32,7 @@ _BATCH = 16
 # Slang checks a slice again for each parcel, so many variants of a large one share parcels.
 _LARGE_SLICE, _MANY_VARIANTS = 8000, 8
 _MOST_PARCELS = 32
+_WARP_SIZE = 32
 # Slang has no other ways for a source to do something else on each target.
 _TARGET_WORDS = ("__target_switch", "__target_intrinsic", "__specialized_for_target", "__intrinsic_asm", "AOTC_PTX")
 
@@ -74,6 +76,7 @@ def _renamed(code: Code, old: EntryPoint, new: EntryPoint) -> Code:
     return replace(
         code,
         bindings=[names.get(name, name) for name in code.bindings],
+        layouts={names.get(name, name): layout for name, layout in code.layouts.items()},
         uses={names.get(name, name): used for name, used in code.uses.items()},
         non_writable=[names.get(name, name) for name in code.non_writable],
         fallback=code.fallback and _renamed(code.fallback, old, new),
@@ -93,6 +96,8 @@ class CodeGenerator:
             target: [plan for plan in plans if target in targets[plan.kernel.name]] for target in ("spirv", "ptx")
         }
         spirv = self._build_for(wanted["spirv"], "spirv")
+        for each in spirv:
+            self._follow_layouts(each)
         # A kernel that is built for PTX alone gets some too, just to be read.
         others = [plan for plan in wanted["ptx"] if "spirv" not in targets[plan.kernel.name] and _needs_study(plan)]
         for each in spirv + CodeGenerator(self.context, [])._build_for(others, "spirv"):
@@ -112,6 +117,14 @@ class CodeGenerator:
     def _build_for(self, plans: list[VariantPlan], target: Target) -> list[Built]:
         alone = [self._parcel([plan], target) for plan in plans if self._fits(plan, target)]
         return self._build(self._share_large_slices(alone))
+
+    def _follow_layouts(self, built: Built) -> None:
+        plan = built.entry.plan
+        try:
+            natives = as_compiled(built.entry, built.code)
+            plan.signature = replace(plan.signature, natives={**plan.signature.natives, built.target: natives})
+        except Refusal as refusal:
+            self._faults.append(Diagnostic(plan.signature.location, f"kernel '{plan.name}'{_label(plan)}: {refusal}"))
 
     def _may_differ_by_target(self, plan: VariantPlan) -> bool:
         """Then SPIR-V proves nothing about the PTX. A mere mention errs on the safe side."""
@@ -149,6 +162,11 @@ class CodeGenerator:
                 f"with gradients it passes {MAX_ARGUMENTS} arguments, or {MAX_MAPPED} mapped ones; "
                 "put some in a struct",
             )
+        if target == "ptx" and plan.signature.wave_size not in (None, _WARP_SIZE):
+            message = (
+                f"it has [WaveSize({plan.signature.wave_size})], and CUDA's is {_WARP_SIZE}; set `targets: [spirv]`"
+            )
+            self._faults.append(Diagnostic(plan.signature.location, f"kernel '{plan.name}': {message}"))
         return len(self._faults) == before
 
     def _fail(self, plan: VariantPlan, message: str, *key: str) -> None:

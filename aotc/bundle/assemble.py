@@ -182,6 +182,7 @@ def _requirements(
         samplers=count["sampler"],
         writable_formats=formats,
         linear_filtering=tuple(each.name for each in arguments if each.sampler and each.sampler.filter == "linear"),
+        wave_size=plan.signature.wave_size,
     )
 
 

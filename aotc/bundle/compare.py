@@ -149,7 +149,7 @@ class _Kernels:
         yield from _gone_and_new("the target", list(old.programs), list(new.programs))
         for target in old.programs.keys() & new.programs.keys():
             before, after = old.programs[target], new.programs[target]
-            if before.sha256 != after.sha256:
+            if [each.sha256 for each in before.with_fallback] != [each.sha256 for each in after.with_fallback]:
                 yield Change(False, f"the {target} code changed")
             yield from _architectures(before, after)
             if before.requirements and after.requirements:
@@ -228,7 +228,9 @@ def _architectures(old: manifest.Program, new: manifest.Program) -> Iterator[Cha
 
 def _requirements(old: manifest.Requirements, new: manifest.Requirements) -> Iterator[Change]:
     before, after = (
-        {*each.features, *(f"linear filtering of '{name}'" for name in each.linear_filtering)} for each in (old, new)
+        {*each.features, *(f"linear filtering of '{name}'" for name in each.linear_filtering)}
+        | {f"a wave size of {size}" for size in [each.wave_size] if size}
+        for each in (old, new)
     )
     yield from (Change(True, f"it now needs {name}") for name in after - before)
     yield from (Change(False, f"it no longer needs {name}") for name in before - after)

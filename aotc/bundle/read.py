@@ -118,13 +118,15 @@ def _unknown_types(holders: Iterable[Field | Parameter | Argument], known: set[s
 def _variant_faults(variant: Variant, files: dict[str, str]) -> Iterator[str]:
     indices = [rule.argument for rule in variant.shape_rules]
     for formula in (*variant.sizes, *(rule.size for rule in variant.shape_rules)):
-        indices += [term.argument for term in formula.terms if term.op in ("dimension", "argument")]
+        indices += [term.argument for term in formula.terms if term.op in ("dimension", "argument", "count")]
+    programs = [each for program in variant.programs.values() for each in program.with_fallback]
+    indices += [each.argument for program in programs for each in program.bindings if each.descriptor == "buffer"]
     if not all(0 <= index < len(variant.arguments) for index in indices):
         yield "a size refers to an argument that is not there"
     for each in variant.arguments:
         if (each.format and each.format not in FORMATS) or (each.kind == "texture" and each.rank not in (1, 2, 3)):
             yield f"'{each.name}' is no texture that aotc knows"
-    for program in variant.programs.values():
+    for program in programs:
         for file, digest in [(program.file, program.sha256), *((each.file, each.sha256) for each in program.images)]:
             if files.get(file) != digest:
                 yield f"the code file {file!r} is not among the bundle's files with that SHA-256"

@@ -55,13 +55,15 @@ def _variant(name: str, variant: manifest.Variant, structs: _Structs, sizes: dic
         "parameters": list(map(_parameter, variant.parameters)),
         "settings": settings,
         "shape_rules": [notation.rule_text(variant, rule) for rule in variant.shape_rules],
+        "conditions": [f"{each.text} >= 0" for each in variant.conditions],
         "launch": notation.launch_text(variant),
         "workgroup": variant.workgroup,
         "code": [
             {"target": target, "kind": kind, "file": file, "size": sizes[file]}
-            for target, program in variant.programs.items()
-            for kind, file in [(f"{each.architecture} {each.kind}", each.file) for each in program.images]
-            or [(target, program.file)]
+            for target, main in variant.programs.items()
+            for program, role in zip(main.with_fallback, ("", " fallback"))
+            for kind, file in [(f"{each.architecture} {each.kind}{role}", each.file) for each in program.images]
+            or [(target + role, program.file)]
         ],
         "requirements": _requirements([variant], structs),
     }
@@ -80,6 +82,7 @@ def _requirements(variants: list[manifest.Variant], structs: _Structs) -> Summar
         "limits": limits,
         "writable_formats": sorted({name for each in each_one for name in each.writable_formats}),
         "linear_filtering": sorted({name for each in each_one for name in each.linear_filtering}),
+        "wave_sizes": sorted({each.wave_size for each in each_one if each.wave_size}),
         "oldest_profile": oldest_built_in(variants, structs),
     }
 
@@ -106,6 +109,7 @@ def _lines(summary: Summary) -> Iterator[str]:
                 "variant": manifest.label_of(variant["options"]),
                 "runs": variant["launch"],
                 "shapes": "; ".join(variant["shape_rules"]),
+                "fastest if": "; ".join(variant["conditions"]),
                 "arguments": "; ".join(f"{name}: {text}" for name, text in variant["settings"].items()),
                 "code": "; ".join(f"{each['kind']} {each['size']:,} bytes" for each in variant["code"]) or "none",
                 "profile": kernel["profile"] if kernel["profile"] != summary["profile"] else None,
@@ -124,6 +128,7 @@ def _requirement_rows(requirements: Summary | None) -> dict[str, str | None]:
         "features": ", ".join(requirements["features"]),
         "limits": ", ".join(f"{name} {value}" for name, value in sorted(limits.items())),
         "writes": ", ".join(requirements["writable_formats"]),
+        "wave size": ", ".join(map(str, requirements["wave_sizes"])),
         "fits": requirements["oldest_profile"] or "no built-in profile",
     }
 

@@ -39,7 +39,7 @@ class EntryPoint:
         self.number, self.plan, self._target = number, plan, target
         self.name = f"aotc_entry_{number}_"
         self.block = parameter_block(plan, target)
-        self._words, self._natives = Words(target), plan.signature.natives.get(target, Natives())
+        self._words, self.natives = Words(target), plan.signature.natives.get(target, Natives())
         self.is_pushed = target == "ptx" or self.block.own_size <= MAX_PUSHED_BYTES
         self.read_size = self.block.size if target == "ptx" else self.block.own_size
         self.slots: Counter[str] = Counter()
@@ -75,7 +75,7 @@ class EntryPoint:
     @property
     def entry(self) -> Entry:
         counts = tuple((f"aotc_{family}_count", self.slots[family]) for family in SLOT_FAMILIES)
-        blocks = self._natives.blocks if self._target == "ptx" else []
+        blocks = self.natives.blocks if self._target == "ptx" else []
         return Entry(
             self.name,
             (*counts, (TEXEL_BUFFERS, 0)),
@@ -88,6 +88,7 @@ class EntryPoint:
             operands=self._operands(),
             geometry=geometry_of(self.plan, self.block) if self._target == "spirv" else Geometry(),
             mapped=frozenset(name for index, name in self._binding_of.items() if self.plan.arguments[index].mapped),
+            source_globals=self.plan.signature.globals,
             checks_bounds=self.plan.checks_bounds,
             array_fault=self.plan.array_fault,
             has_fallback=self._target == "ptx" and any(a != b for a, b in self.plan.indexing.settled.values()),
@@ -172,12 +173,16 @@ class EntryPoint:
 
     def _root_name(self, root: Path) -> str:
         """A block that is a parameter becomes a global by this name."""
-        return f"aotc_block_{self.number}_{[block.root for block in self._natives.blocks].index(root)}" if root else ""
+        return f"aotc_block_{self.number}_{[block.root for block in self.natives.blocks].index(root)}" if root else ""
+
+    @property
+    def block_names(self) -> list[str]:
+        return [self._root_name(block.root) + block.name for block in self.natives.blocks]
 
     def _bind_blocks(self) -> None:
         starts = self.block.native_offsets
-        for block, start in zip(self._natives.blocks, starts, strict=True):
-            name, word = self._root_name(block.root) + block.name, (start - starts[0]) // 4
+        for block, name, start in zip(self.natives.blocks, self.block_names, starts, strict=True):
+            word = (start - starts[0]) // 4
             self.bindings[name] = manifest.Binding(descriptor="parameters", offset=start, size=block.size)
             if block.root and not block.name:
                 slang = type_at(self.plan.signature, block.root).slang
@@ -186,7 +191,7 @@ class EntryPoint:
         if self._target == "ptx" and starts:
             links = {
                 starts[block.pointer[0]] + block.pointer[1]: start
-                for block, start in zip(self._natives.blocks, starts)
+                for block, start in zip(self.natives.blocks, starts)
                 if block.pointer
             }
             copies = [
@@ -211,17 +216,19 @@ class EntryPoint:
                 leaf,
                 f"aotc_buffer<{type_.slang}>({self._words.address(offset)}, {self._words.address(offset + 8)})",
             )
+            if self._target == "ptx" and (element := self.natives.elements.get(leaf.source_path)):
+                self.statements.append(f"aotc_check_size<{types.spelled(type_.element)}, {element.size}>();")
         elif isinstance(type_, types.Tensor) and type_.in_texture:
             self._bind_texture_tensor(index, leaf, type_, offset)
         elif isinstance(type_, types.Tensor):
             self._bind_tensor(index, leaf, type_, offset)
-        elif leaf.source_path and leaf.source_path not in self._natives.places:
+        elif leaf.source_path and leaf.source_path not in self.natives.places:
             for path, at, scalar in types.scalars_of(type_):
                 self._set(leaf.path, path, bits.from_words(scalar, offset + at, word))
 
     def _bind_by_name(self, index: int, leaf: Leaf, on_cuda: str) -> None:
         """A texture, sampler or buffer, which on SPIR-V must be a global: the user's own, or one made here."""
-        place = self._natives.places.get(leaf.source_path)
+        place = self.natives.places.get(leaf.source_path)
         descriptor = _descriptor(leaf)
         name = self._root_name(place.root) + place.name if place else f"aotc_{descriptor}_{self.number}_{index}"
         if not place:

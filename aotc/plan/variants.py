@@ -5,7 +5,9 @@ import math
 
 from aotc import slang_types as types
 from aotc.diagnostics import Diagnostic, suggest
+from aotc.manifest import Formula
 from aotc.plan.arguments import KIND_WORDS, option_name, plan_leaves
+from aotc.plan.formula import constant_value
 from aotc.plan.launch import LaunchPlanner
 from aotc.plan.model import VariantPlan
 from aotc.slang.jobs import Parameter, Query, Signature
@@ -113,6 +115,21 @@ def _check_map(kernel: KernelSpec, signature: Signature, faults: list[Diagnostic
         )
 
 
+def _check_thread_id(kernel: KernelSpec, signature: Signature, sizes: list[Formula], faults: list[Diagnostic]) -> None:
+    """Threads that the function cannot tell apart would each do the same work."""
+    ids = [each for each in signature.parameters if each.semantic]
+    axes = max((axis + 1 for axis, size in enumerate(sizes) if constant_value(size) != 1), default=0)
+    if not ids or any(
+        math.prod(types.unwrap(each.type)[1]) >= axes or each.semantic == "SV_GROUPINDEX" for each in ids
+    ):
+        return
+    message = (
+        f"kernel '{kernel.name}': its grid has {axes} dimensions, but '{ids[0].name}' is a {ids[0].type.slang}, so "
+        f"each id would run several times; make it a uint{axes}, or give `grid:` fewer sizes, as in {{x: N}}"
+    )
+    faults.append(Diagnostic(signature.location, message))
+
+
 def plan_variants(
     kernel: KernelSpec, query: Query, signature: Signature, faults: list[Diagnostic]
 ) -> list[VariantPlan]:
@@ -135,6 +152,8 @@ def plan_variants(
         arguments = [leaf for leaf in leaves if not leaf.sampler]
         planner = LaunchPlanner(kernel, signature, arguments, faults)
         launch, sizes = planner.sizes()
+        if launch == "grid":
+            _check_thread_id(kernel, signature, sizes, faults)
         plans.append(
             VariantPlan(
                 kernel=kernel,

@@ -19,8 +19,8 @@ _FIXES = {
     "workgroup_z": _SMALLER_GROUP,
     "shared_memory": "make its groupshared arrays smaller",
     "buffer_range": "give it a smaller shape, and launch it on slices",
-    "storage_buffers": "each tensor and gradient is one, as is --checked, so merge some into a tensor of structs",
-    "storage_images": "write fewer textures in one kernel",
+    "storage_buffers": "each tensor and gradient is one, so merge some into a tensor of structs",
+    "storage_images": "write fewer textures in one kernel, as the report of a bad index may count as one",
     "sampled_images": "read fewer textures in one kernel",
     "samplers": "share a sampler between textures",
     "uniform_buffers": "merge its constant buffers",
@@ -36,6 +36,7 @@ _FIXES = {
     "shaderInt16": "compute in int or uint, and keep memory narrow with `storage: int16` or `uint16`",
     "shaderInt64": "use 32-bit integers",
     "shaderImageGatherExtended": "gather with a constant offset",
+    "scalarBlockLayout": "use the default data layout, or a Tensor, whose elements are packed",
     "shaderSubgroupExtendedTypes": "give wave operations 32-bit values",
 }
 _EXTENDED_FORMATS = "shaderStorageImageExtendedFormats"
@@ -65,7 +66,8 @@ def needed_limits(variant: manifest.Variant, structs: dict[str, manifest.Struct]
     needs |= {f"workgroup_{axis}": size for axis, size in zip("xyz", variant.workgroup)}
     needs |= {
         "uniform_buffers": len(uniforms),
-        "resources": len(program.bindings) - program.requirements.samplers,
+        "resources": len(uniforms)
+        + sum(needs[kind] for kind in ("storage_buffers", "storage_images", "sampled_images")),
         "uniform_range": max(uniforms, default=0),
         "push_constants": program.pushed_size,
     }
@@ -99,6 +101,9 @@ def shortfalls(
     for name in program.requirements.features:
         if name not in profile.features and not (name == _EXTENDED_FORMATS and found):
             found.append(Shortfall(name, "does not promise it", _feature_fix(name)))
+    if program.requirements.wave_size:
+        need = f"a wave size of {program.requirements.wave_size}"
+        found.append(Shortfall(need, "does not promise one", "remove [WaveSize], and use WaveGetLaneCount()"))
     for name, needed in needed_limits(variant, structs).items():
         if needed > profile.limits[name]:
             need = f"{name} ({vulkan.LIMITS[name][0]}) of {needed}"

@@ -18,6 +18,7 @@ _RELEASE = 2
 _BLOB_POINTER, _BLOB_SIZE = 3, 4
 _CREATE_SESSION, _BUILD_TAG, _SET_PRELUDE, _GET_PRELUDE, _PARSE_ARGUMENTS = 3, 8, 11, 12, 27
 _COMPOSE, _CREATE_REQUEST, _LOAD_FROM_BLOB, _LOAD_FROM_STRING, _DECL_LOCATION = 6, 14, 16, 20, 23
+_MODULE_COUNT, _MODULE = 17, 18
 _GET_LAYOUT, _ENTRY_POINT_CODE, _LINK, _TARGET_CODE = 4, 6, 10, 14
 _ENTRY_POINT_COUNT, _DEFINED_ENTRY_POINT, _SERIALISE, _FIND_ENTRY_POINT, _MODULE_REFLECTION = 18, 19, 20, 25, 28
 _ENTRY_POINT_FUNCTION = 17
@@ -188,6 +189,13 @@ class Session:
             raise OSError(f"the module '{name}' did not compile:\n{text(take_blob(messages.value or 0))}")
         return module
 
+    def modules(self) -> list[Handle]:
+        """The declarations of each module that has been loaded or imported."""
+        loaded = (
+            _method(self.handle, _MODULE, c_void_p, at) for at in range(_method(self.handle, _MODULE_COUNT, c_int64))
+        )
+        return [_method(module, _MODULE_REFLECTION, c_void_p) for module in loaded]
+
     def location(self, declaration: Handle) -> tuple[str, int, int]:
         """The file, line and column."""
         found = _SourceLocation()
@@ -223,7 +231,9 @@ class Unit:
             release(self._owned.pop())
 
     def layout(self) -> Handle:
-        layout: Handle = _method(self._module, _GET_LAYOUT, c_void_p, 0, None)
+        """Once linked, it has the globals of the imported modules too."""
+        linked = self._own(lambda out: _method(self._module, _LINK, c_int, out, None))
+        layout: Handle = _method(linked or self._module, _GET_LAYOUT, c_void_p, 0, None)
         return layout
 
     def declarations(self) -> Handle:

@@ -70,6 +70,7 @@ class Place:
     name: str
     block: int
     offsets: tuple[int, ...]  # in the block: of each scalar, or on CUDA of a resource
+    is_data: bool
 
 
 @dataclass
@@ -93,6 +94,7 @@ class Signature:
     natives: dict[Target, Natives]
     uses_torch: bool
     has_bounded_loops: bool
+    wave_size: int | None
 
 
 @dataclass(frozen=True)
@@ -180,6 +182,7 @@ class Entry:
     operands: tuple[Operand, ...] = ()
     geometry: Geometry = Geometry()
     mapped: frozenset[str] = frozenset()  # the bindings of mapped arguments
+    source_globals: tuple[str, ...] = ()  # that a launch sets
     checks_bounds: bool = True
     array_fault: int = 0  # the number that a bad index into an array reports; 0 without --checked
     has_fallback: bool = False  # on CUDA; SPIR-V shows by itself whether it needs one
@@ -211,6 +214,24 @@ Job = ReflectJob | CompileJob | LoopJob
 
 
 @dataclass(frozen=True)
+class Layout:
+    """Of a type in compiled code: a struct's members, an array's or a matrix's element, or else a run of scalars."""
+
+    members: "tuple[tuple[str, int, Layout], ...]" = ()  # each with its name and offset
+    element: "Layout | None" = None
+    count: int = 0  # 0 for an array whose length the launch gives
+    stride: int = 0
+    by_columns: bool = False  # of a matrix
+
+    @property
+    def end(self) -> int:
+        """Just past its last byte."""
+        if self.element:
+            return self.stride * max(self.count - 1, 0) + self.element.end
+        return max((offset + member.end for _, offset, member in self.members), default=self.count * self.stride)
+
+
+@dataclass(frozen=True)
 class CudaImage:
     architecture: str
     kind: Literal["ptx", "cubin"]
@@ -231,6 +252,7 @@ class Code:
     features: list[str] = field(default_factory=list)
     shared_memory: int = 0
     uses: dict[str, set[str]] = field(default_factory=dict)  # "read", "write" and "atomic", by buffer
+    layouts: dict[str, Layout] = field(default_factory=dict)  # of the buffers that are not aotc's own
     loops: int = 0
     compare_exchanges: int = 0
     has_statics: bool = False

@@ -3,6 +3,7 @@
 import re
 from ctypes import byref, c_bool, c_char_p, c_int, c_int64, c_uint64
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Literal
 
 from aotc import slang_types as types
@@ -13,13 +14,14 @@ from aotc.slang.jobs import Fault, Parameter, Query, Signature, Target
 from aotc.slang.reflect_globals import used_globals
 from aotc.slang.reflect_layout import LayoutReader, is_cbuffer, offset_and_layout
 from aotc.slang.reflect_types import TypeReader, full_name, image_format
-from aotc.slang.rewrite import Rewriter
+from aotc.slang.rewrite import IMPORTABLE_FOLDER, Rewriter
 from aotc.slang.text import code_only
 from aotc.slang_types import SCALARS
 from aotc.targets.spirv_module import Module
 
 _INTERFACE = 13  # a kind of type
-_FUNCTION, _GENERIC, _VARIABLE = 2, 4, 5  # kinds of declaration
+_FUNCTION, _GENERIC, _VARIABLE, _NAMESPACE = 2, 4, 5, 6  # kinds of declaration
+_OWN_MODULES = {"aotc", *(path.stem for path in IMPORTABLE_FOLDER.glob("*.slang"))}
 _NO_DIFF, _DIFFERENTIABLE, _IN, _OUT, _INOUT = 1, 6, 8, 9, 10  # modifiers
 _TYPE_ARGUMENT, _INT_ARGUMENT, _BOOL_ARGUMENT = 0, 1, 2
 
@@ -63,6 +65,8 @@ class Reflector:
         self._entry_points = {self._location(function) for function in unit.entry_point_functions()}
 
     def answer(self, query: Query) -> Signature | list[Fault]:
+        if self._reserved_names:
+            return self._reserved_names
         try:
             declared = self._find(query.function)
             bound = self._bind(declared, query)
@@ -72,7 +76,10 @@ class Reflector:
             workgroup = self._workgroup(bound.call) if location in self._entry_points else None
             used = query.globals if query.globals is not None else self._used_globals(bound.call) if workgroup else ()
             globals_ = self._read_globals(used, layouts, location)
-            parameters = self._read_parameters(declared, bound, query.is_differentiable, layouts) + globals_
+            entry_point = self._as_entry_point(bound)
+            parameters = (
+                self._read_parameters(declared, bound, entry_point, query.is_differentiable, layouts) + globals_
+            )
         except _Unanswerable as refusal:
             return refusal.faults
         bindings = dict(query.template_args)
@@ -91,7 +98,25 @@ class Reflector:
             {self._target: layouts.natives},
             self._rewriter.uses_torch,
             self._rewriter.has_bounded_loops,
+            self._wave_size(entry_point) if entry_point else None,
         )
+
+    @cached_property
+    def _reserved_names(self) -> list[Fault]:
+        """Generated code uses no other names, so these are the only ones that could change what it does."""
+        faults, pending = [], [self._unit.declarations(), *self._unit.session.modules()]
+        while pending:
+            scope = pending.pop()
+            if ask("Decl_getName", scope, result=c_char_p) in _OWN_MODULES:
+                continue
+            for child in _children(scope):
+                name = ask("Decl_getName", child, result=c_char_p)
+                if ask("Decl_getKind", child, result=c_int) == _NAMESPACE:
+                    pending.append(child)
+                if name.startswith(("aotc_", "Aotc")):
+                    message = f"names that start with aotc_ or Aotc belong to the generated code; rename '{name}'"
+                    faults.append(Fault(message, location=self._place(child)[0]))
+        return faults
 
     def _spell(self, type_: Handle) -> str:
         try:
@@ -247,18 +272,24 @@ class Reflector:
         ask("EntryPoint_getComputeThreadGroupSize", self._unit.entry_point_layout(call), 3, sizes, result=None)
         return sizes[0], sizes[1], sizes[2]
 
-    def _global_layouts(self) -> dict[str, Handle]:
+    def _wave_size(self, layout: Handle) -> int | None:
+        size = c_uint64()
+        ask("EntryPoint_getComputeWaveSize", layout, byref(size), result=None)
+        return size.value or None
+
+    def _global_layouts(self) -> list[tuple[str, Handle]]:
         layouts = [
             ask("_GetParameterByIndex", self._program, i)
             for i in range(ask("_GetParameterCount", self._program, result=c_int))
         ]
-        return {
-            ask("Variable_GetName", ask("VariableLayout_GetVariable", each), result=c_char_p): each for each in layouts
-        }
+        return [
+            (ask("Variable_GetName", ask("VariableLayout_GetVariable", each), result=c_char_p), each)
+            for each in layouts
+        ]
 
     def _used_globals(self, call: str) -> tuple[str, ...]:
         """In the order of their declarations."""
-        if not (declared := self._global_layouts()):
+        if not (declared := dict(self._global_layouts())):
             return ()
         emitted, _ = self._unit.generate([call])
         if not emitted:  # the real compile says why
@@ -272,10 +303,11 @@ class Reflector:
         everything = ask("_getGlobalParamsTypeLayout", self._program)
         block = layouts.add_block((), "globalParams", ask("TypeLayout_GetElementTypeLayout", everything) or everything)
         faults, parameters = [], []
-        for name, variable in self._global_layouts().items():
+        declared = [(name, variable) for name, variable in self._global_layouts() if name in used]
+        for name, variable in declared:
             try:
-                if name not in used:
-                    continue
+                if sum(other == name for other, _ in declared) > 1:
+                    raise Refusal("another module or namespace has one of that name, and a launch sets it by name")
                 offset, layout = offset_and_layout(variable)
                 type_ = self._types.read(ask("TypeLayout_GetType", layout), image_format(variable))
                 layouts.place((name,), type_, layout, name, block, offset)
@@ -292,8 +324,17 @@ class Reflector:
             raise _Unanswerable(*faults)
         return tuple(parameters)
 
+    def _as_entry_point(self, bound: _Bound) -> Handle:
+        """Its layout, or 0. Slang may crash when it lays out as an entry point what could never be one."""
+        could_be_one = full_name(ask("Function_GetResultType", bound.function)) == "void" and not any(
+            "Tensor" in full_name(ask("Variable_GetType", each))
+            and ask("Type_GetKind", ask("Variable_GetType", each), result=c_int) == _INTERFACE
+            for each in _parameters(bound.function)
+        )
+        return self._unit.entry_point_layout(bound.call) if could_be_one else 0
+
     def _read_parameters(
-        self, declared: Handle, bound: _Bound, is_differentiable: bool, layouts: LayoutReader
+        self, declared: Handle, bound: _Bound, entry_point: Handle, is_differentiable: bool, layouts: LayoutReader
     ) -> tuple[Parameter, ...]:
         location = self._location(declared)
         faults, parameters = [], []
@@ -304,14 +345,7 @@ class Reflector:
         declarations = _children(ask("Function_asDecl", declared))
         places = {ask("Decl_getName", each, result=c_char_p): self._place(each) for each in declarations}
         variables = _parameters(bound.function)
-        # Slang may crash when it lays out as an entry point what could never be one.
         result = ask("Function_GetResultType", bound.function)
-        could_be_one = full_name(result) == "void" and not any(
-            "Tensor" in full_name(ask("Variable_GetType", each))
-            and ask("Type_GetKind", ask("Variable_GetType", each), result=c_int) == _INTERFACE
-            for each in variables
-        )
-        entry_point = could_be_one and self._unit.entry_point_layout(bound.call)
         for index, variable in enumerate(variables):
             name = ask("Variable_GetName", variable, result=c_char_p)
             where, column = places[name]

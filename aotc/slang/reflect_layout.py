@@ -165,5 +165,5 @@ class LayoutReader:
                 raise Refusal(f"{type_.slang} cannot be in a global or a block; make it a parameter of the function")
             offsets = self.scalar_offsets(type_, layout, at) if types.is_data(type_) else [at]
             self.natives.places[path] = Place(
-                root, name, block, tuple(self._grown(block, offset) for offset in offsets)
+                root, name, block, tuple(self._grown(block, offset) for offset in offsets), types.is_data(type_)
             )

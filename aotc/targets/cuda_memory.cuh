@@ -80,6 +80,10 @@ template <class Buffer> __device__ __forceinline__ Buffer aotc_buffer(uint64_t a
   return {(decltype(Buffer().data))address, size_t(count)};
 }
 
+template <class T, int kSize> __device__ __forceinline__ void aotc_check_size() {
+  static_assert(sizeof(T) == kSize, "a buffer's elements are not laid out as reflected");
+}
+
 // Slang reads buffers and globals through the read-only cache, which is stale in an in-place call
 // and cannot reach shared memory.
 #define __ldg(pointer) (*(pointer))

@@ -59,8 +59,11 @@ def _compile(source: str, prelude: str, architecture: str, keeps_lines: bool) ->
 
 def compile_cuda(emitted: str, entry: Entry, prelude: str, keeps_lines: bool) -> Code:
     markers.check(set(re.findall(markers.PREFIX + r"[a-z_]*[a-z]", emitted)))
-    if not entry.globals_size and (used := re.search(r"globalParams_\d+->(\w+)_\d+\b", emitted)):
-        raise markers.refuse_global(f"'{used[1]}'")
+    # Slang may put a namespace in front of a name, and changes its underscores.
+    set_at_launch = tuple(name.replace("_", "") for name in entry.source_globals)
+    for used in re.findall(r"globalParams_\d+->(\w+)_\d+\b", emitted):
+        if not used.replace("_", "").endswith(set_at_launch):
+            raise markers.refuse_global(f"'{used}'")
     source, files = debug.number_files(kernel_source(emitted, entry))
     code = _compile_images(f"#define AOTC_IS_SETTLED() true\n{source}", files, entry, prelude, keeps_lines)
     if entry.has_fallback:

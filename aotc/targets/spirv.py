@@ -7,10 +7,12 @@ from itertools import takewhile
 from aotc.diagnostics import Refusal
 from aotc.indices.study import study
 from aotc.slang.jobs import Code, Entry
+from aotc.slang.reflect_globals import used_uniforms
 from aotc.targets import markers, spirv_corrections
 from aotc.targets.spirv_editor import Editor
 from aotc.targets.spirv_guards import add_guards
 from aotc.targets.spirv_images import set_image_formats
+from aotc.targets.spirv_layouts import Layouts
 from aotc.targets.spirv_lowering import lower_to_vulkan_1_1
 from aotc.targets.spirv_module import Decoration, Module, Op, Storage, literal_string
 from aotc.targets.spirv_reports import BUFFER_RECORD, TEXEL_RECORD
@@ -18,6 +20,7 @@ from aotc.targets.spirv_reports import BUFFER_RECORD, TEXEL_RECORD
 _VERSION_1_3 = 0x00010300
 _SUBGROUP_OPS = range(333, 367)
 _NUM_WORKGROUPS = 24
+_OWN_BUFFERS = ("aotc_input", "aotc_output", "aotc_parameters")
 _ATOMIC_OPS = range(227, 243)
 _NARROW_UNIFORMS = {4434: 16, 4449: 8}  # capabilities, each one above that for storage buffers alone
 
@@ -63,6 +66,8 @@ def _features(module: Module) -> list[str]:
         scalar = module.types[type_.operands[1]] if type_.op == Op.TypeVector else type_
         if scalar.op != Op.TypeBool and scalar.operands[1] not in ((32,) if scalar.op == Op.TypeInt else (32, 64)):
             features.add("shaderSubgroupExtendedTypes")
+    if Layouts(module).need_scalar_layout():
+        features.add("scalarBlockLayout")
     return sorted(features)
 
 
@@ -166,6 +171,8 @@ def finish(module: Module, entry: Entry, keeps_debug: bool = False) -> Code:
         raise Refusal(
             "it reads the workgroup count, which is wrong once a large launch is split; pass it as an argument"
         )
+    if unset := used_uniforms(module) - set(entry.source_globals):
+        raise markers.refuse_global(f"'{min(unset)}'")
     studied, loops = study(module, entry), len(module.all(Op.LoopMerge))
     # These describe the kernel as it was written, before any code is added.
     facts = Code(
@@ -175,6 +182,7 @@ def finish(module: Module, entry: Entry, keeps_debug: bool = False) -> Code:
         shared_memory=_bytes_in(module, Storage.Workgroup),
         scratch=_bytes_in(module, Storage.Function),
         uses=_uses(module),
+        layouts={name: each for name, each in Layouts(module).by_name().items() if not name.startswith(_OWN_BUFFERS)},
         loops=loops,
         compare_exchanges=len(module.all(Op.AtomicCompareExchange)),
         has_statics=any(variable[2] == Storage.Private for variable in module.all(Op.Variable)),

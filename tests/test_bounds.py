@@ -1,9 +1,11 @@
-"""`--checked`: a bad index touches no memory, and the next wait names the kernel, argument, index and shape."""
+"""A bad index touches no memory, and the next wait names the kernel, argument, index and shape."""
 
 import numpy as np
 import pytest
 from numpy.testing import assert_array_equal
 from support import refused
+
+pytestmark = pytest.mark.every_driver
 
 SOURCE = """
 struct Body { float3 pos; bool alive; }
@@ -47,7 +49,12 @@ void lanes(TextureTensor<float, 2> x, RWTextureTensor<float, 2> y, int2 from, in
     [MaxIters(2)] for (int i = 0; i < n; ++i) y *= table[at];
     return y;
 }
-float twice(float x) { return 2 * x; }
+void saxpy(uint i : SV_DispatchThreadID, float a, Tensor<float, 1> x, RWTensor<float, 1> y) { y[i] += a * x[i]; }
+void copy(uint2 at : SV_DispatchThreadID, Tensor<float, 2> src, WTensor<float, 2> dst) { dst[at] = src[at]; }
+void window(uint i : SV_DispatchThreadID, Tensor<float, 1> x, WTensor<float, 1> y, int by) { y[i] = x[i + by]; }
+void large(Tensor<float4x4, 1> x, WTensor<float, 0> found) { found.store(x[0][3][3] + 1); }
+[noinline] float apart(Tensor<float, 1> x, int at) { return x[at]; }
+void called(Tensor<float, 1> x, int at, WTensor<float, 0> found) { found.store(apart(x, at) + x[0]); }
 """
 PORTED = """
 import slangpy;
@@ -67,7 +74,11 @@ texels: {grid: 1}
 lanes: {grid: 1}
 move: {grid: 1, differentiable: true}
 gather: {map: at, differentiable: bwd}
-twice: {map: x}
+saxpy: {grid: x}
+copy: {grid: src}
+window: {grid: y}
+large: {grid: 1}
+called: {grid: 1}
 look_up: {source: ported.slang, map: at}
 view: {source: ported.slang, grid: 1}
 """
@@ -75,7 +86,7 @@ view: {source: ported.slang, grid: 1}
 
 @pytest.fixture(scope="module")
 def demo(build):
-    return build(SOURCE, KERNELS, checked=True, files={"ported.slang": PORTED})
+    return build(SOURCE, KERNELS, files={"ported.slang": PORTED})
 
 
 @pytest.fixture(scope="module")
@@ -126,6 +137,9 @@ def test_the_highest_rank(k):
 
 
 def test_a_64_bit_index_does_not_wrap(k):
+    if not k.supports("wide"):
+        assert "shaderInt64" in k.why_not("wide")[""]
+        return
     x, found = k.device.tensor(ramp(3)), k.device.zeros(())
     k.wide(x, 1, found)
     assert found.numpy() == 2
@@ -205,7 +219,7 @@ def test_gradients(k, kernel, good):
     assert_array_equal([each.numpy() for each in gradients], [ramp(4)] * 2)
 
 
-def test_a_map_kernel_with_a_checked_loop(k):
+def test_a_map_kernel_with_a_guarded_loop(k):
     table, gradient, ones = k.device.tensor(ramp(3)), k.device.zeros(3), k.device.tensor(np.ones(2, np.float32))
     good, bad = k.device.tensor(np.int32([0, 2])), k.device.tensor(np.int32([0, 3]))
     assert k.gather(good, table, 2).numpy().tolist() == [1, 9]
@@ -234,7 +248,98 @@ def test_tensor_views(k, shape, a, b):
     expect_fault(k, "view", "x", [a, b], shape)
 
 
-def test_a_kernel_without_indices_is_left_as_it_is(demo, k, build):
-    assert k.twice(ramp(3)).numpy().tolist() == [2, 4, 6]
-    plain = build("float twice(float x) { return 2 * x; }", "twice: {map: x}")
-    assert demo.program("twice")["requirements"] == plain.program("twice")["requirements"]
+def test_an_output_that_is_smaller_than_the_grid(k):
+    image, after = k.device.zeros((4, 6)), k.device.zeros(64)
+    k.copy(k.device.tensor(ramp(4, 6)), image[:, :4])
+    with refused("copy: argument 'dst': index [", "is outside shape [4, 4]", code="kernel_fault"):
+        k.device.sync()
+    assert_array_equal(image.numpy(), np.where(np.arange(6) < 4, ramp(4, 6), 0))
+
+    k.saxpy(2, k.device.tensor(ramp(5000)), after[:10])
+    with refused("saxpy: argument 'y': index [", "is outside shape [10]", code="kernel_fault"):
+        k.device.sync()
+    assert_array_equal(after.numpy(), np.where(np.arange(64) < 10, 2 * ramp(64), 0))
+
+
+def test_a_graph_is_guarded_for_every_value_of_a_param(k):
+    x, y, by = k.device.tensor(ramp(12)), k.device.zeros(4), k.device.param(np.int32(1))
+    with k.device.record() as graph:
+        k.window(x[:6], y, by)
+    graph.run()
+    assert y.numpy().tolist() == [2, 3, 4, 5]
+    by.set(np.int32(3))
+    graph.run()
+    expect_fault(k, "window", "x", [6], [6])
+    assert y.numpy().tolist() == [4, 5, 6, 0]
+
+
+def test_an_empty_tensor_of_large_elements(k):
+    found = k.device.zeros(())
+    k.large(k.device.tensor(ramp(1, 4, 4))[:0], found)
+    expect_fault(k, "large", "x", [0], [0])
+    assert found.numpy() == 1
+
+
+def test_a_function_that_is_not_inlined(k):
+    x, found = k.device.tensor(ramp(6)), k.device.zeros(())
+    k.called(x[:3], 2, found)
+    assert found.numpy() == 4
+    k.called(x[:3], 3, found)
+    expect_fault(k, "called", "x", [3], [3])
+    assert found.numpy() == 1
+
+
+OPT_OUT = "float pick(int at, Tensor<float, 1> x) { return x[at]; }", "pick: {map: at, bounds: unchecked}"
+
+
+def test_a_kernel_can_opt_out_unless_the_build_is_checked(build):
+    k = build(*OPT_OUT).k
+    x, at = k.device.tensor(ramp(4, 2)), k.device.tensor(np.int32([0, 1]))
+    assert k.pick(at, x[0]).numpy().tolist() == [1, 2]
+    k.pick(at, x[0, :1])
+    k.device.sync()
+
+    k = build(*OPT_OUT, checked=True).k
+    k.pick(k.device.tensor(np.int32([0, 1])), k.device.tensor(ramp(1)))
+    expect_fault(k, "pick", "x", [1], [1])
+
+
+FULL = """
+void four(uint i : SV_DispatchThreadID, Tensor<int, 1> at, Tensor<float, 1> a, Tensor<float, 1> b, WTensor<float, 1> y)
+{
+    y[i] = a[at[i]] + b[at[i]];
+}
+void images(Tensor<float, 1> x, int at, RWTexture1D<float> a, RWTexture1D<float> b, RWTexture1D<float> c, RWTexture1D<float> d)
+{
+    a[0] = b[0] = c[0] = d[0] = x[at];
+}
+"""
+
+
+@pytest.mark.parametrize("checked", [False, True])
+def test_a_report_takes_what_a_phone_has_left(build, checked):
+    head = "targets: {spirv: {profile: android-2022}, ptx: {}}\n"
+    k = build(FULL, "four: {grid: y}\nimages: {grid: 1}", head=head, checked=checked).k
+    x, y = k.device.tensor(ramp(3)), k.device.zeros(2)
+    k.four(k.device.tensor(np.int32([1, 2])), x, x[:2], y)
+    expect_fault(k, "four", "b", [2], [2])
+    assert y.numpy().tolist() == [4, 3]
+
+    images = [k.device.empty_texture((1,), "r32f") for _ in range(4)]
+    k.images(x, 3, *images)
+    expect_fault(k, "images", "x", [3], [3])
+    k.images(x, 2, *images)
+    assert [each.numpy().item() for each in images] == [3] * 4
+
+
+def test_a_source_that_differs_by_target_is_guarded_on_each(build):
+    source = """
+    int step_by() { __target_switch { case cuda: return 1; default: return 0; } }
+    void differ(uint i : SV_DispatchThreadID, WTensor<float, 1> y) { y[i + step_by()] = 1; }
+    """
+    k = build(source, "differ: {grid: y}").k
+    whole = k.device.zeros(4)
+    k.differ(whole[:3])
+    if build.backend == "cuda":
+        expect_fault(k, "differ", "y", [3], [3])
+    assert whole.numpy().tolist() == ([0, 1, 1, 0] if build.backend == "cuda" else [1, 1, 1, 0])
