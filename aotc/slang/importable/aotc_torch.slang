@@ -20,14 +20,15 @@ public uint3 aotc_cudaBlockDim() { return aotc_block_size; }
     public uint aotc_rank;                                                                             \
     public uint dims() { return aotc_rank; }                                                           \
     public uint size(uint dimension) { return aotc_view.shape[dimension]; }                            \
+    [PreferRecompute(SideEffectBehavior.Allow)]                                                        \
     Place place<let N : int>(vector<uint, N> index, uint fifth = 0)                                    \
     {                                                                                                  \
-        AotcBounds bounds = {};                                                                        \
+        var bounds = AotcBounds();                                                                     \
         [ForceUnroll] for (int d = 0; d < N; ++d) bounds.index[d] = int(index[d]);                     \
         bounds.index[4] = int(fifth);                                                                  \
         return aotc_view.locate(bounds);                                                               \
     }                                                                                                  \
-    Place place(uint a) { return place(vector<uint, 1>(a)); }
+    [PreferRecompute(SideEffectBehavior.Allow)] Place place(uint a) { return place(vector<uint, 1>(a)); }
 #define EACH_INDEX(methods)                                                                 \
     methods(place(a), uint a)                                                         \
     methods(place(uint2(a, b)), uint a, uint b)                                       \
