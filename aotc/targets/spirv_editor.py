@@ -99,3 +99,22 @@ class Editor:
         self._value_types[result] = type_
         self.add(op, type_, result, *operands)
         return result
+
+    def instruction_set(self, name: str) -> int:
+        """The id of an extended instruction set, which is imported if it is not yet."""
+        words = string_words(name.encode())
+        if (Op.ExtInstImport, *words) not in self._declared:
+            found = next((each[0] for each in self.module.all(Op.ExtInstImport) if each[1:] == words), 0)
+            if not found:
+                found = self.module.new_id()
+                self._insert_before(
+                    lambda later: later == Op.MemoryModel, Instruction(Op.ExtInstImport, [found, *words])
+                )
+            self._declared[Op.ExtInstImport, *words] = found
+        return self._declared[Op.ExtInstImport, *words]
+
+    def append_function(self, write: Callable[[], object]) -> None:
+        """What `write` adds and emits goes to the end of the module. It cannot be called inside `rewrite`."""
+        self._output = []
+        write()
+        self.module.instructions += self._output
