@@ -9,6 +9,9 @@ struct AotcImage {
   __device__ uint channels() const { return 1u << format % 3; }
   __device__ uint kind() const { return format / 3; }
   __device__ uint channel_bytes() const { return 0x4214214211ull >> 4 * kind() & 15; }
+  __device__ bool holds(int x, int y = 0, int z = 0) const {
+    return uint(x) < sides[0] && (y == 0 || uint(y) < sides[1]) && (z == 0 || uint(z) < sides[2]);
+  }
 };
 enum : uint { aotc_unorm8, aotc_snorm8, aotc_float16, aotc_float32, aotc_first_signed, aotc_first_unsigned = 7 };
 
@@ -88,13 +91,17 @@ template <class T> __device__ __forceinline__ T aotc_sample(AotcImage image, flo
 template <class T> __device__ __forceinline__ T aotc_sample(AotcImage image, float x, float y, float z, float level) {
   return aotc_from_samples<T>(tex3DLod<AotcSamples<T>>(image.handle, x, y, z, level), image.channels());
 }
-template <class T> __device__ __forceinline__ T aotc_fetch(AotcImage image, int x, int) {
+// A fetch outside the image would clamp or wrap. An image has one level, so any other is outside it.
+template <class T> __device__ __forceinline__ T aotc_fetch(AotcImage image, int x, int level) {
+  if (level || !image.holds(x)) return {};
   return aotc_sample<T>(image, (x + 0.5f) / image.sides[0], 0.0f);
 }
-template <class T> __device__ __forceinline__ T aotc_fetch(AotcImage image, int x, int y, int) {
+template <class T> __device__ __forceinline__ T aotc_fetch(AotcImage image, int x, int y, int level) {
+  if (level || !image.holds(x, y)) return {};
   return aotc_from_samples<T>(tex2Dfetch_int<AotcSamples<T>>(image.handle, x, y, 0), image.channels());
 }
-template <class T> __device__ __forceinline__ T aotc_fetch(AotcImage image, int x, int y, int z, int) {
+template <class T> __device__ __forceinline__ T aotc_fetch(AotcImage image, int x, int y, int z, int level) {
+  if (level || !image.holds(x, y, z)) return {};
   return aotc_from_samples<T>(tex3Dfetch_int<AotcSamples<T>>(image.handle, x, y, z, 0), image.channels());
 }
 // `T` is the texel, and the result is one channel of four texels.
@@ -187,7 +194,9 @@ __device__ __forceinline__ uint aotc_encode(AotcImage image, float sample) {
 __device__ __forceinline__ uint aotc_encode(AotcImage, int sample) { return uint(sample); }
 __device__ __forceinline__ uint aotc_encode(AotcImage, uint sample) { return sample; }
 
+// A surface tests its own bounds, but only after x is scaled to bytes, which can wrap.
 template <class T, class... Rest> __device__ __forceinline__ T aotc_load_texel(AotcImage image, int x, Rest... rest) {
+  if (!image.holds(x, rest...)) return {};
   const uint4 bits = aotc_channels(image, x, rest...);
   AotcSamples<T> four;
   aotc_decode(image, bits.x, four.x);
@@ -199,6 +208,7 @@ template <class T, class... Rest> __device__ __forceinline__ T aotc_load_texel(A
 
 template <class T, class... Rest>
 __device__ __forceinline__ void aotc_store_texel(T texel, AotcImage image, int x, Rest... rest) {
+  if (!image.holds(x, rest...)) return;
   uint bits[4] = {};
 #pragma unroll
   for (uint c = 0; c < aotc_count<T>; ++c) bits[c] = aotc_encode(image, AotcSample<T>(((AotcChannel<T>*)&texel)[c]));

@@ -146,6 +146,9 @@ inline unsigned __float_as_uint(float value) { return stand_in::bits_as<unsigned
 inline double __longlong_as_double(long long bits) { return stand_in::bits_as<double>(bits); }
 inline long long __double_as_longlong(double value) { return stand_in::bits_as<long long>(value); }
 inline int __float2int_rn(float value) { return int(nearbyintf(value)); }
+// PTX's conversions saturate and give 0 for NaN, which x86's do not.
+inline int __float2int_rz(float value) { return value != value ? 0 : int(fmin(fmax(value, -0x1p31), 0x1p31 - 1)); }
+inline unsigned __float2uint_rz(float value) { return unsigned(fmin(fmax(value, 0.0), 0x1p32 - 1)); }
 inline unsigned __umulhi(unsigned a, unsigned b) { return unsigned(uint64_t(a) * b >> 32); }
 inline int __popc(unsigned bits) { return __builtin_popcount(bits); }
 inline int __popcll(uint64_t bits) { return __builtin_popcountll(bits); }
