@@ -1,13 +1,14 @@
 """Changes made to users' sources as Slang reads them. Files on disk and line numbers stay as they are."""
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from contextlib import suppress
 from functools import lru_cache
 from pathlib import Path
 
 from aotc.files import State, read_file, source_text
 from aotc.slang.jobs import Options, Sources
+from aotc.slang.number_edits import NumberEdits
 from aotc.slang.tensor_interfaces import concrete_tensor_edits
 from aotc.slang.text import Edit, Unbalanced, apply_edits, bracket_end, code_only
 
@@ -88,6 +89,7 @@ class Rewriter:
         self._stores_loops = stores_loops
         self._options, self._cuts, self._loops = options, sources.cuts, loops
         self._dropped = _ALWAYS_DROPPED if keeps_entry_points else f"{_ALWAYS_DROPPED}|{_ENTRY_POINT}"
+        self._numbers = NumberEdits(options)
         self.uses_torch = False
         self.has_bounded_loops = False
         self.reads: dict[str, State] = {}  # of every path that Slang tried, but for the compiler's own
@@ -118,6 +120,12 @@ class Rewriter:
         """So that the next reads ask `loops` again."""
         self.texts.clear()
 
+    def has_learnt_more(self) -> bool:
+        """Whether the files must be read again, as an imported one gave the type of a name that another uses."""
+        if has_changed := self._numbers.have_changed():
+            self.forget_edits()
+        return has_changed
+
     def _rewrite(self, path: str, source: str, cuts: list[tuple[int, int]]) -> str:
         code, fixed, uses_torch = _study(source, self._dropped)
         edits, imports = list(fixed), "import aotc_torch;" * uses_torch
@@ -129,12 +137,22 @@ class Rewriter:
             if self._loops and (loop_edits := self._loops(path, code)):
                 edits += loop_edits
                 imports += "import aotc_loops;"
-        edits = [edit for edit in edits if not any(start <= edit[0] < end for start, end in cuts)]
+        edits = _outside(cuts, edits)
+        if number_edits := _outside([*cuts, *(edit[:2] for edit in edits)], self._numbers.of(path, code)):
+            # Where edits meet, an expression ends before anything else is added, and starts after that.
+            closing = [edit for edit in number_edits if edit[2] == ")"]
+            edits = [*closing, *edits, *(edit for edit in number_edits if edit[2] != ")")]
+            imports += "import aotc_folding;" * any("aotc_" in text for _, _, text in number_edits)
+        imports += "import aotc_bits;" * ("countbits" in code)
         for start, end in cuts:
             # What follows keeps its line and column.
             lines, last_line = code.count("\n", start, end), max(code.rfind("\n", start, end) + 1, start)
             edits.append((start, end, "\n" * lines + " " * (end - last_line)))
         return apply_edits(source, edits) + (f"\n{imports}\n" if imports else "")
+
+
+def _outside(spans: list[tuple[int, int]], edits: Iterable[Edit]) -> list[Edit]:
+    return [edit for edit in edits if not any(start <= edit[0] < end for start, end in spans)]
 
 
 def _is_compilers(path: str) -> bool:

@@ -22,7 +22,6 @@ from aotc.slang.jobs import (
     Job,
     LoopFacts,
     LoopJob,
-    Options,
     Reflected,
     ReflectJob,
     Target,
@@ -31,7 +30,9 @@ from aotc.slang.loops import Probe, settled_edits
 from aotc.slang.messages import MODULE_FOLDER, parse_messages
 from aotc.slang.reflect import Reflector
 from aotc.slang.rewrite import IMPORTABLE_FOLDER, Rewriter
+from aotc.slang.text import code_only
 from aotc.targets import debug, markers, nvrtc, ptx, spirv
+from aotc.targets.spirv_corrections import NoDoubleForm
 from aotc.targets.spirv_module import Module
 from aotc.targets.spirv_split import Splitter, Unsplittable
 
@@ -113,12 +114,16 @@ def _unit(job: ReflectJob | CompileJob, rewriter: Rewriter, *more_options: str) 
     )
     for has_diff_tensors in [True] if is_likely else [False, True]:
         switch = f"-DAOTC_DIFF_TENSORS={has_diff_tensors:d}"
-        with closing(api.Session(api.compiler(), [*arguments, switch], rewriter.read)) as session:
-            session.load("aotc", str(_MODULE), _module(options.target, has_diff_tensors, is_checked))
-            with closing(api.Unit(session, job.sources.files, GENERATED_PATH, source)) as unit:
-                if unit.ok or has_diff_tensors:
-                    yield unit
-                    return
+        for may_read_again in (True, False):
+            with closing(api.Session(api.compiler(), [*arguments, switch], rewriter.read)) as session:
+                session.load("aotc", str(_MODULE), _module(options.target, has_diff_tensors, is_checked))
+                with closing(api.Unit(session, job.sources.files, GENERATED_PATH, source)) as unit:
+                    if may_read_again and rewriter.has_learnt_more():
+                        continue
+                    if unit.ok or has_diff_tensors:
+                        yield unit
+                        return
+                    break
 
 
 def _constants(session: api.Session, constants: tuple[tuple[str, int], ...]) -> api.Handle:
@@ -144,9 +149,26 @@ def reflect(job: ReflectJob, rewriter: Rewriter) -> Reflected:
         return Reflected(diagnostics, [reflector.answer(query) for query in job.queries])
 
 
+def _call_site(refusal: NoDoubleForm, job: CompileJob, entry: Entry, rewriter: Rewriter) -> Location:
+    """Only a debug build has lines, and in it a built-in such as exp10 has none of its own."""
+    if not job.options.debug:
+        job = replace(job, options=replace(job.options, debug=True))
+        with _unit(job, rewriter) as unit:
+            return _generate(unit, job, entry, rewriter)[1][-1].location
+    for name, line in reversed(refusal.lines):
+        for path in (
+            path for path in rewriter.originals if path in rewriter.reads and debug.portable_name(path) == name
+        ):
+            for number, text in enumerate(code_only(rewriter.originals[path]).split("\n")[line - 1 :], line):
+                if re.search(rf"\b{refusal.function}\w*\s*[(<]", text):
+                    return Location(path, number)
+    return Location(GENERATED_PATH)
+
+
 def _generate(
-    unit: api.Unit, options: Options, entry: Entry, rewriter: Rewriter
+    unit: api.Unit, job: CompileJob, entry: Entry, rewriter: Rewriter
 ) -> tuple[Code | None, list[Diagnostic]]:
+    options = job.options
     emitted, messages = unit.generate([entry.name], _constants(unit.session, entry.constants))
     diagnostics = _messages(messages, not emitted)
     try:
@@ -168,7 +190,9 @@ def _generate(
         return code, diagnostics
     except markers.NeedsTexelBuffers:
         constants = dict(entry.constants) | {markers.TEXEL_BUFFERS: 1}
-        return _generate(unit, options, replace(entry, constants=tuple(constants.items())), rewriter)
+        return _generate(unit, job, replace(entry, constants=tuple(constants.items())), rewriter)
+    except NoDoubleForm as refusal:
+        return None, [*diagnostics, Diagnostic(_call_site(refusal, job, entry, rewriter), str(refusal))]
     except Refusal as refusal:
         return None, [*diagnostics, Diagnostic(Location(GENERATED_PATH), str(refusal))]
 
@@ -201,9 +225,7 @@ def compile_entries(job: CompileJob, rewriter: Rewriter) -> Compiled:
         can_split = options.target == "spirv" and not options.debug
         ready = _generate_together(unit, [each for each in job.entries if can_split and not each.uses_images])
         results = [
-            (ready.get(each.name), [])
-            if each.name in ready or job.is_batch
-            else _generate(unit, options, each, rewriter)
+            (ready.get(each.name), []) if each.name in ready or job.is_batch else _generate(unit, job, each, rewriter)
             for each in job.entries
         ]
     codes = [code for code, _ in results]
