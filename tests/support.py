@@ -83,8 +83,8 @@ def spirv_instructions(code):
         at += words[at] >> 16
 
 
-def _check_spirv(path, program):
-    run("spirv-val", "--target-env", "vulkan1.1", path)
+def _check_spirv(path, program, features):
+    run("spirv-val", "--target-env", "vulkan1.1", *["--scalar-block-layout"] * ("scalarBlockLayout" in features), path)
     code = path.read_bytes()
     assert struct.unpack_from("<I", code, 4) == (0x00010300,)
     instructions = list(spirv_instructions(code))
@@ -128,7 +128,11 @@ class Bundle:
         for kernel in self.manifest["kernels"]:
             for variant in kernel["variants"]:
                 for target, program in variant["programs"].items():
-                    {"spirv": _check_spirv, "ptx": _check_ptx}[target](self.folder / program["file"], program)
+                    for each in filter(None, (program, program.get("fallback"))):
+                        if target == "spirv":  # a fallback has no requirements of its own
+                            _check_spirv(self.folder / each["file"], each, program["requirements"]["features"])
+                        else:
+                            _check_ptx(self.folder / each["file"], each)
 
     @cached_property
     def module(self):

@@ -74,16 +74,18 @@ def _may_be_written(argument: Node) -> bool:
     return argument.kind in ("member", "index", "group") and any(map(_may_be_written, argument.parts[:1]))
 
 
-def _terms(node: Node) -> Iterator[Node]:
-    """An expression, and the parts of it that are computed in its type."""
-    yield node
-    if node.kind in ("group", "prefix", "choice") or (node.kind == "binary" and node.text in _ARITHMETIC):
-        parts = node.parts[-2:]
-    else:
-        is_generic = node.kind == "call" and node.text in _ALSO_FOR_DOUBLES and not node.parts[0].symbol
-        parts = node.parts[1:] if is_generic else []
-    for part in parts:
-        yield from _terms(part)
+def _terms(*expressions: Node) -> set[Node]:
+    """They and those of their parts that are computed in their type."""
+    found, pending = set(), list(expressions)
+    while pending:
+        if (node := pending.pop()) in found:
+            continue
+        found.add(node)
+        if node.kind in ("group", "prefix", "choice") or (node.kind == "binary" and node.text in _ARITHMETIC):
+            pending += node.parts[-2:]
+        elif node.kind == "call" and node.text in _ALSO_FOR_DOUBLES and not node.parts[0].symbol:
+            pending += node.parts[1:]
+    return found
 
 
 def _has_double_term(node: Node) -> bool:
@@ -132,7 +134,7 @@ class _Edits:
                 self._pass_over_nan(*node.parts)
             elif scalar == "double":
                 self._keep_digits(node)
-        for term in dict.fromkeys(each for value in doubles for each in _terms(value)):
+        for term in _terms(*doubles):
             self._widen(term)
         return self._in_order()
 

@@ -32,7 +32,8 @@ _IN_GENERIC = re.compile(r"[\w.]+|[-+*/,:=()\[\]<>]|::|>>")
 GENERIC_FUNCTIONS = frozenset(
     """abs acos acosh asin asinh atan atan2 atanh ceil clamp copysign cos cosh cross degrees detach distance dot exp
     exp10 exp2 floor fma fmax fmin fmod frac ldexp length lerp log log10 log2 mad max min mul normalize pow radians rcp
-    reflect reversebits rint round rsqrt saturate select sin sinh smoothstep sqrt step tan tanh transpose trunc""".split()
+    reflect reversebits rint round rsqrt saturate select sin sinh smoothstep sqrt step tan tanh transpose
+    trunc""".split()
 )
 _UNKNOWN = Known()
 _RESULTS = {"asfloat": "float", "asdouble": "double", "asfloat16": "half"}

@@ -22,6 +22,7 @@ from aotc.slang.jobs import (
     Job,
     LoopFacts,
     LoopJob,
+    Options,
     Reflected,
     ReflectJob,
     Target,
@@ -96,6 +97,11 @@ def _module(target: Target, has_diff_tensors: bool, is_checked: bool) -> bytes:
     return module
 
 
+def _undefines(options: Options) -> str:
+    """The spec's macros are for the user's sources, and not for generated ones."""
+    return "".join(f"#undef {name}\n" for name, _ in options.defines)
+
+
 @contextmanager
 def _unit(job: ReflectJob | CompileJob, rewriter: Rewriter, *more_options: str) -> Iterator[api.Unit]:
     """Each job has its own session, since a session takes two imports of one name for the same file."""
@@ -104,7 +110,7 @@ def _unit(job: ReflectJob | CompileJob, rewriter: Rewriter, *more_options: str) 
     arguments += _DEBUG_OPTIONS[options.target] if options.debug else _PLAIN_OPTIONS[options.target]
     arguments += [f"-I{folder}" for folder in (IMPORTABLE_FOLDER, *options.include)]
     arguments += [f"-D{name}={value}" for name, value in options.defines]
-    source = "".join(f"#undef {name}\n" for name, _ in options.defines) + "import aotc;\n"
+    source = _undefines(options) + "import aotc;\n"
     source += job.generated if isinstance(job, CompileJob) else ""
     rewriter.originals[GENERATED_PATH] = source.encode().decode("latin-1")
     is_checked = "\n#define AOTC_CHECKED" in source
@@ -126,10 +132,10 @@ def _unit(job: ReflectJob | CompileJob, rewriter: Rewriter, *more_options: str) 
                     break
 
 
-def _constants(session: api.Session, constants: tuple[tuple[str, int], ...]) -> api.Handle:
+def _constants(session: api.Session, options: Options, constants: tuple[tuple[str, int], ...]) -> api.Handle:
     name = "aotc_constants_" + "_".join(str(value) for _, value in constants)
     source = "".join(f"export static const uint {constant} = {value};\n" for constant, value in constants)
-    return session.load(name, f"{name}.slang", source)
+    return session.load(name, f"{name}.slang", _undefines(options) + source)
 
 
 def _messages(text: str, failed: bool) -> list[Diagnostic]:
@@ -169,7 +175,7 @@ def _generate(
     unit: api.Unit, job: CompileJob, entry: Entry, rewriter: Rewriter
 ) -> tuple[Code | None, list[Diagnostic]]:
     options = job.options
-    emitted, messages = unit.generate([entry.name], _constants(unit.session, entry.constants))
+    emitted, messages = unit.generate([entry.name], _constants(unit.session, options, entry.constants))
     diagnostics = _messages(messages, not emitted)
     try:
         if not emitted:
@@ -197,13 +203,13 @@ def _generate(
         return None, [*diagnostics, Diagnostic(Location(GENERATED_PATH), str(refusal))]
 
 
-def _generate_together(unit: api.Unit, entries: list[Entry]) -> dict[str, Code]:
+def _generate_together(unit: api.Unit, options: Options, entries: list[Entry]) -> dict[str, Code]:
     """The SPIR-V of as many entries as can be cut from one module. Anything amiss is left to `_generate`."""
     if len(entries) < 2:
         return {}
     most = {name: max(dict(entry.constants)[name] for entry in entries) for name, _ in entries[0].constants}
     emitted, messages = unit.generate(
-        [entry.name for entry in entries], _constants(unit.session, tuple(most.items())), whole=True
+        [entry.name for entry in entries], _constants(unit.session, options, tuple(most.items())), whole=True
     )
     if not emitted or parse_messages(messages):
         return {}
@@ -223,7 +229,7 @@ def compile_entries(job: CompileJob, rewriter: Rewriter) -> Compiled:
         if not unit.ok:
             return Compiled([], [diagnostics])
         can_split = options.target == "spirv" and not options.debug
-        ready = _generate_together(unit, [each for each in job.entries if can_split and not each.uses_images])
+        ready = _generate_together(unit, options, [each for each in job.entries if can_split and not each.uses_images])
         results = [
             (ready.get(each.name), []) if each.name in ready or job.is_batch else _generate(unit, job, each, rewriter)
             for each in job.entries
@@ -241,7 +247,9 @@ def probe_loops(job: CompileJob, probe: Probe, rewriter: Rewriter) -> list[LoopF
         rewriter.forget_edits()
         with _unit(job, rewriter, "-DAOTC_PROBING=1") as unit:
             emitted, messages = (
-                unit.generate([entry.name], _constants(unit.session, entry.constants)) if unit.ok else (b"", "")
+                unit.generate([entry.name], _constants(unit.session, job.options, entry.constants))
+                if unit.ok
+                else (b"", "")
             )
         if emitted:
             return probe.facts(Module.parse(emitted))

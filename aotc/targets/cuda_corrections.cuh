@@ -65,13 +65,6 @@ template <class A, class B, class C> AOTC_INLINE A aotc_multiply_add(A a, B b, C
   return A(uint64_t(a) * uint64_t(b) + uint64_t(c));
 }
 
-// Slang gives a bool four bytes of a byte buffer, and the prelude moves one.
-template <> AOTC_INLINE bool ByteAddressBuffer::Load<bool>(size_t index) const { return Load(index) != 0; }
-template <> AOTC_INLINE bool RWByteAddressBuffer::Load<bool>(size_t index) const { return Load(index) != 0; }
-template <> AOTC_INLINE void RWByteAddressBuffer::Store<bool>(size_t index, const bool& value) const {
-  Store(index, uint32_t(value));
-}
-
 // What kind of type a Slang value has. NVRTC has no <type_traits>.
 template <class T> constexpr bool aotc_is_integer = false;
 #define AOTC_INTEGER(T)                                 \
