@@ -78,6 +78,7 @@ def k(build):
         reflected = reflect(a, b);
         facing = faceforward(a, b, a);
     }
+    float3 scalar_geometry(float x) { return float3(length(x), distance(x, -x), normalize(x)); }
     float remainder(float x, float y) { return fmod(x, y); }
     """
     kernels = """
@@ -87,6 +88,7 @@ def k(build):
     pack: {map: v}
     unpack: {map: word}
     geometry: {map: [a, b]}
+    scalar_geometry: {map: x}
     remainder: {map: [x, y]}
     """
     return compiled(build, source, kernels, limits={"storage_buffers": 8})
@@ -127,6 +129,19 @@ def test_packing(k):
         assert_array_equal(got, np.rint(np.fmin(np.fmax(vectors, lowest), 1) * limits.max)[:, : got.shape[1]])
 
 
+def test_the_bits_of_halves(build, driver_name):
+    skip_if_absent(driver_name, "half")
+    source = """
+    uint2 bits(float x, uint by) { return uint2(f32tof16(x) << by, (f32tof16(x) << 16) >> 16); }
+    float back(uint bits) { return f16tof32(bits); }
+    """
+    k = compiled(build, source, "bits: {map: x}\nback: {map: bits}")
+    halves = NEAR_HALVES[~np.isnan(NEAR_HALVES)].astype(np.float16)
+    words = halves.view(np.uint16).astype(np.uint32)
+    assert_array_equal(k.bits(k.device.tensor(NEAR_HALVES[~np.isnan(NEAR_HALVES)]), 16).numpy().T, [words << 16, words])
+    assert_array_equal(k.back(k.device.tensor(words | 0xABCD0000)).numpy(), halves)
+
+
 def test_unpacking(k):
     words = np.uint32([0, 0xFFFFFFFF, 0x80008000, 0x80808080, 0x7F7F7F7F, 0x7C00FC00, 0x3C007BFF, 0x12345678])
     halves, unorm8, snorm8, wide = run(k.unpack, k.device, [words], (np.float32, 2), *[(np.float32, 4)] * 3)
@@ -143,6 +158,11 @@ def test_functions_of_whole_vectors(k):
     sizes = np.hstack([length, np.linalg.norm(a - b, axis=1, keepdims=True), dot])
     for each, expected in zip(got, (sizes, a / length, np.cross(a, b), a - 2 * dot * b, np.where(dot < 0, a, -a))):
         assert_allclose(each, expected, rtol=1e-6)
+
+
+def test_the_length_of_a_scalar_does_not_overflow(k):
+    x = np.float32([-1e30, 1e-30, 3])
+    assert_allclose(k.scalar_geometry(k.device.tensor(x)).numpy().T, [abs(x), 2 * abs(x), np.sign(x)], rtol=1e-6)
 
 
 def test_fmod_is_exact_for_any_two_floats(k):

@@ -5,9 +5,8 @@ layout. So on Vulkan it finds a float3 at 16 bytes for every 12. Here it is kept
 """
 
 import re
-from collections.abc import Mapping
 
-from aotc.slang.expressions import Node, Parsed, Symbol
+from aotc.slang.expressions import Node, Parsed
 from aotc.slang.text import Edit
 from aotc.slang.type_names import BYTE_BUFFER, scalar_of
 
@@ -19,14 +18,16 @@ def _is_laid_out_alike(type_: str) -> bool:
     return scalar not in ("", "bool") and type_.removeprefix(scalar) in ("", "2", "4")
 
 
-def _access_edits(call: Node, methods: set[str]) -> list[Edit]:
+def _access_edits(call: Node) -> list[Edit]:
     method, *arguments = call.parts
     found = _ACCESS.fullmatch(method.text) if method.kind == "member" else None
     if not found:
         return []
     verb, three, aligned = found.groups("")
     needed, owner = 1 if verb == "Load" else 2, method.parts[0].type
-    if len(arguments) < needed or not (owner == BYTE_BUFFER or (not owner and method.text not in methods)):
+    # An owner of unknown type, such as a macro's parameter, may be anything that has such a method.
+    is_likely = not owner and (three or aligned or len(arguments) == needed)
+    if len(arguments) < needed or not (owner == BYTE_BUFFER or is_likely):
         return []
     if not three and _is_laid_out_alike(method.generic or ("uint" if verb == "Load" else arguments[1].type)):
         return []
@@ -38,6 +39,5 @@ def _access_edits(call: Node, methods: set[str]) -> list[Edit]:
     return edits
 
 
-def byte_buffer_edits(parsed: Parsed, symbols: Mapping[str, Symbol]) -> list[Edit]:
-    methods = {name for each in symbols.values() if each.kind == "type" for name, _ in each.members}
-    return [edit for node in parsed.nodes if node.kind == "call" for edit in _access_edits(node, methods)]
+def byte_buffer_edits(parsed: Parsed) -> list[Edit]:
+    return [edit for node in parsed.nodes if node.kind == "call" for edit in _access_edits(node)]

@@ -139,7 +139,9 @@ class _Edits:
         return self._in_order()
 
     def _keep_unsigned(self, value: Node) -> None:
-        if scalar_of(value.type) != "uint64_t":
+        if scalar_of(value.type) != "uint64_t" or (
+            value.kind == "name" and value.symbol and value.symbol.kind == "type"
+        ):
             return
         # What is small must still fold where a loop is to be unrolled.
         is_settled = not value.known.may_change or value in self._parsed.in_loop_headers

@@ -22,9 +22,7 @@ def _study(code: str, known: Symbols, target: Target) -> tuple[tuple[Edit, ...],
     """A file's edits, and what it declares."""
     parsed = parse(code, dict(known))
     symbols = dict(known) | parsed.symbols
-    return (*byte_buffer_edits(parsed, symbols), *constant_edits(parsed, symbols, target)), tuple(
-        parsed.symbols.items()
-    )
+    return (*byte_buffer_edits(parsed), *constant_edits(parsed, symbols, target)), tuple(parsed.symbols.items())
 
 
 class NumberEdits:

@@ -138,7 +138,8 @@ class Rewriter:
                 edits += loop_edits
                 imports += "import aotc_loops;"
         edits = _outside(cuts, edits)
-        if number_edits := _outside([*cuts, *(edit[:2] for edit in edits)], self._numbers.of(path, code)):
+        number_edits = [] if _is_compilers(path) else list(self._numbers.of(path, code))
+        if number_edits := _outside([*cuts, *(edit[:2] for edit in edits)], number_edits):
             # Where edits meet, an expression ends before anything else is added, and starts after that.
             closing = [edit for edit in number_edits if edit[2] == ")"]
             edits = [*closing, *edits, *(edit for edit in number_edits if edit[2] != ")")]

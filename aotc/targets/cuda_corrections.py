@@ -28,6 +28,8 @@ _CONSTANTS = {
 def correct(emitted: str) -> str:
     source = _SURFACE_SCALE.sub("", _SIZE_QUERY.sub(r"{uint32_t \1; aotc_sides(\2, \1); *", emitted))
     source = _WHOLE_LDEXP.sub(r"\1\n    return aotc_ldexp(\2, \3);\n", source)
+    # f32tof16 gives a uint, and Slang's form of it a ushort.
+    source = source.replace("__half_as_ushort(__float2half(", "aotc_narrow((")
     for pattern, value in _CONSTANTS.items():
         source = pattern.sub(rf"\g<1>{value}", source)
     source = _DOUBLE_BITS.sub(lambda bits: struct.unpack(">d", int(bits[1]).to_bytes(8))[0].hex(), source)

@@ -9,7 +9,7 @@ import re
 from aotc.slang.text import Edit, apply_edits, bracket_end, code_only
 
 _NAME = r"(?:\w+_\d+|_S\d+)\b"
-_NARROW_TYPE = r"\b(?:u?(?:char|short)[234]?|u?int(?:8|16)_t)\b"
+_NARROW_TYPE = r"\b(?:u?(?:char|short)[234]?|u?int(?:8|16)_t|__half_as_u?short|F16_asu?int)\b"
 _NARROW_DECLARATION = re.compile(rf"{_NARROW_TYPE}(?:[\s*&>]|, \d+)+({_NAME})")
 _INTEGER = r"(?:u?(?:char|short|int|longlong))"
 

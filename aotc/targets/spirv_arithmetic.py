@@ -86,6 +86,9 @@ class Glsl(IntEnum):
     PackSnorm2x16 = 56
     PackUnorm2x16 = 57
     PackHalf2x16 = 58
+    Length = 66
+    Distance = 67
+    Normalize = 69
     FindILsb = 73
     NMin = 79
     NMax = 80

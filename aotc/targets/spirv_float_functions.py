@@ -72,6 +72,11 @@ def _sign(x: Value) -> Value:
     return select(x > 0, 1, select(x < 0, -1, x.like(0)))
 
 
+def _length(x: Value) -> Value:
+    """A driver may square even a scalar, which can overflow."""
+    return abs(x) if x.type.lanes == 1 else x.call(Glsl.Length, to=x.type.scalar)
+
+
 def _smoothstep(low: Value, high: Value, x: Value) -> Value:
     t = _clamp((x - low) / (high - low), 0, 1)
     return t * t * (3 - (t + t))
@@ -270,6 +275,9 @@ CORRECTIONS: dict[int, Correction] = {
     Glsl.Step: lambda edge, x: select(x < edge, 0, x.like(1)),
     Glsl.SmoothStep: _smoothstep,
     Glsl.FMix: lambda x, y, share: x + (y - x) * share,  # as Slang defines it; drivers choose among three formulas
+    Glsl.Length: _length,
+    Glsl.Distance: lambda x, y: _length(x - y),
+    Glsl.Normalize: lambda x: x / abs(x) if x.type.lanes == 1 else x.call(Glsl.Normalize),
     Glsl.Pow: _pow,
     Glsl.Exp: _passing_nan(Glsl.Exp),
     Glsl.Exp2: _passing_nan(Glsl.Exp2),

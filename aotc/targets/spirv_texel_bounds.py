@@ -31,7 +31,7 @@ def read_inside(arithmetic: Arithmetic, read: Instruction) -> Value | None:
     if mask & (_CONSTANT_OFFSET | _OFFSET):
         at += arithmetic.value(extras[-1])
     first_level = arithmetic.editor.uint(0)
-    if read.op == Op.ImageFetch:
+    if mask & _LOD:
         size = arithmetic.emit(Op.ImageQuerySizeLod, at.type, image, first_level)
     else:
         size = arithmetic.emit(Op.ImageQuerySize, at.type, image)
