@@ -4,12 +4,14 @@ An operation is a Slang expression in x, y and z of type T, whose scalar is S. `
 """
 
 import math
+import os
 from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
 import pytest
 
+IS_THOROUGH = bool(os.getenv("AOTC_FUZZ"))
 FLOATS = {"half": np.float16, "float": np.float32, "double": np.float64}
 INTEGERS = {
     f"{sign}int{bits}_t".replace("32_t", ""): np.dtype(f"{sign}int{bits}").type

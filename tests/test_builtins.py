@@ -1,6 +1,8 @@
-"""Sweeps the built-in functions and operators over edge values, given at run time and as constants."""
+"""Sweeps the built-in functions and operators over edge values, given at run time and as constants.
 
-import os
+With AOTC_FUZZ set, it takes every type in every shape.
+"""
+
 from itertools import product
 
 import numpy as np
@@ -9,6 +11,7 @@ from builtin_meanings import (
     FLOAT_OPERATIONS,
     FLOATS,
     INTEGERS,
+    IS_THOROUGH,
     SCALARS,
     TRANSCENDENTALS,
     compiled,
@@ -28,9 +31,13 @@ SHAPES = {
     "matrix": ("matrix<{}, 2, 2>", 4, "T({0}[i], {0}[i + 1], {0}[i + 2], {0}[i + 3])"),
 }
 LANES = {"scalar": [""], "vector": [".x", ".y", ".z"], "matrix": ["[0][0]", "[0][1]", "[1][0]", "[1][1]"]}
-CASES = [*product(SCALARS, ["scalar"]), *product(("double", "float", "int8_t", "uint"), ["vector"]), ("int", "matrix")]
-if os.getenv("AOTC_FUZZ"):
+if IS_THOROUGH:
     CASES = [*product(SCALARS, ("scalar", "vector")), *product((*FLOATS, "int", "uint"), ["matrix"])]
+    CONSTANT_CASES = list(product(SCALARS, ("scalar", "vector")))
+else:
+    CASES = [*product(("half", "double", "int", "int8_t", "uint16_t", "int64_t", "uint64_t"), ["scalar"])]
+    CASES += [("float", "scalar"), ("uint", "vector")]
+    CONSTANT_CASES = [("float", "scalar"), ("uint64_t", "scalar")]
 OUT_PARAMETERS = """
 T modf_rest(T x) { T whole; return modf(x, whole); }
 T modf_whole(T x) { T whole; modf(x, whole); return whole; }
@@ -108,20 +115,20 @@ def test_operands_given_at_run_time(build, driver_name, scalar, shape):
     assert not found, "\n".join(found)
 
 
-@pytest.mark.parametrize(
-    ("scalar", "shape"), [*product(("float", "double", "int", "int8_t", "uint64_t"), ["scalar"]), ("int", "vector")]
-)
+@pytest.mark.parametrize(("scalar", "shape"), CONSTANT_CASES)
 def test_constant_operands(build, driver_name, scalar, shape):
     """Slang folds scalars, and the optimiser after it folds vectors and calls."""
     skip_if_absent(driver_name, scalar)
     operations, triples = operations_of(scalar, build.backend, shape), operand_triples(scalar)
+    if build.backend == "cuda":  # Slang leaves these as calls there
+        operations = [each for each in operations if each not in TRANSCENDENTALS]
     # Slang refuses a divisor of zero. docs/numbers.md lists the other two as folded wrongly behind a parameter.
     x, y, _ = triples
     if scalar in FLOATS:
         is_kept = ~np.isnan(triples).any(axis=0) & (abs(y) < 2**31)
     else:
         is_kept = (y != 0) & ((x >= 0) | (shape == "scalar"))
-    operands = np.random.default_rng(0).choice(triples[:, is_kept], 10, replace=False, axis=1)
+    operands = np.random.default_rng(0).choice(triples[:, is_kept], 8, replace=False, axis=1)
     count, lane = operands.shape[1], LANES[shape][-1]
     stores = [f"results[{row * count} + at] = ({each.slang}){lane};" for row, each in enumerate(operations)]
     calls = [

@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 import pytest
-from builtin_meanings import SCALARS, compiled, skip_if_absent
+from builtin_meanings import SCALARS, compiled, converted, skip_if_absent
 from numpy.testing import assert_allclose, assert_array_equal
 
 pytestmark = pytest.mark.every_driver
@@ -51,7 +51,7 @@ bool in_field() {{ Seeds s; s.first = -1; return s.first > 5; }}
 """
 HASHED = (14695981039346656037 ^ 7) * 1099511628211 % 2**64
 
-# `one` is 1 at run time.
+# By the type that they are stored as. `one` is 1 at run time.
 EXPECTED = {
     "uint64_t": {
         "SALT > 5": 1,
@@ -88,8 +88,6 @@ EXPECTED = {
         "uint64_t(1e30L)": MOST,
         "uint64_t(-1.5L)": 0,
         "sizeof(uint64_t)": 8,
-    },
-    "int64_t": {
         "-9223372036854775808ll": -(2**63),
         "int64_t.minValue < one": 1,
         "int64_t.minValue / (one + 1)": -(2**62),
@@ -137,8 +135,11 @@ EXPECTED = {
         "exp2(-1000.0L)": 2.0**-1000,
         "1.0L / 0.0L": math.inf,
         "0.0L / 0.0L": math.nan,
+        "0.1h": float(np.float16(0.1)),
+        "65504.0h": 65504,
+        "6.1035e-5h * half(one)": 2**-14,
+        "half(1e5)": math.inf,
     },
-    "half": {"0.1h": 0.1, "65504.0h": 65504, "6.1035e-5h * half(one)": 2**-14, "half(1e5)": math.inf},
     "float": {
         **{repr(each): each for each in (0.1, 1.2345678e-5, 3.4028235e38, 1.1754944e-38, 16777217.0)},
         "0x1.fffffep-3": float.fromhex("0x1.fffffep-3"),
@@ -165,8 +166,11 @@ EXPECTED = {
         "-7 % 3": -1,
         "1 << 33": 0,
         "-8 >> 40": -1,
+        "uint(-1.5)": 0,
+        "uint(BEYOND)": 3 * 10**9,
+        "uint(2 * BEYOND)": 2**32 - 1,
+        "0xFFFFFFFF / 2": 2**31 - 1,
     },
-    "uint": {"uint(-1.5)": 0, "uint(BEYOND)": 3 * 10**9, "uint(2 * BEYOND)": 2**32 - 1, "0xFFFFFFFF / 2": 2**31 - 1},
 }
 
 
@@ -179,7 +183,7 @@ def test_constant_expressions(build, driver_name, scalar):
     k = compiled(build, source, "evaluate: {groups: {x: 1}}", head=HEAD, files={"library.slang": LIBRARY})
     results = k.device.zeros(len(EXPECTED[scalar]), SCALARS[scalar])
     k.evaluate(results=results, one=1)
-    expected = np.array(list(EXPECTED[scalar].values()), SCALARS[scalar])
+    expected = np.array([converted(each, scalar) for each in EXPECTED[scalar].values()], SCALARS[scalar])
     wrong = {
         each: (got, right)
         for each, got, right in zip(EXPECTED[scalar], results.numpy().tolist(), expected.tolist())

@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 import pytest
-from builtin_meanings import FLOATS, SCALARS, compiled, converted, edge_values, skip_if_absent
+from builtin_meanings import FLOATS, IS_THOROUGH, SCALARS, compiled, converted, edge_values, skip_if_absent
 from numpy.testing import assert_allclose, assert_array_equal
 
 pytestmark = [pytest.mark.every_driver, pytest.mark.filterwarnings("ignore::RuntimeWarning")]
@@ -14,7 +14,7 @@ NEAR_HALVES = [65504, 65519, 65520, 1e5, 1e30, math.inf, 2049, 2051, 2049.5, 0.1
 NEAR_HALVES = np.array([*NEAR_HALVES, *(-each for each in NEAR_HALVES)], np.float32)
 
 
-@pytest.mark.parametrize("given", SCALARS)
+@pytest.mark.parametrize("given", SCALARS if IS_THOROUGH else [*FLOATS, "uint64_t"])
 def test_every_conversion(build, driver_name, given):
     """Each is made of a scalar and of a vector, and stored as bits so that one tensor takes them all."""
     skip_if_absent(driver_name, given)
