@@ -31,7 +31,9 @@ from aotc.slang.loops import Probe, settled_edits
 from aotc.slang.messages import MODULE_FOLDER, parse_messages
 from aotc.slang.reflect import Reflector
 from aotc.slang.rewrite import IMPORTABLE_FOLDER, Rewriter
+from aotc.slang.text import code_only
 from aotc.targets import debug, markers, nvrtc, ptx, spirv
+from aotc.targets.spirv_corrections import NoDoubleForm
 from aotc.targets.spirv_module import Module
 from aotc.targets.spirv_split import Splitter, Unsplittable
 
@@ -95,6 +97,11 @@ def _module(target: Target, has_diff_tensors: bool, is_checked: bool) -> bytes:
     return module
 
 
+def _undefines(options: Options) -> str:
+    """The spec's macros are for the user's sources, and not for generated ones."""
+    return "".join(f"#undef {name}\n" for name, _ in options.defines)
+
+
 @contextmanager
 def _unit(job: ReflectJob | CompileJob, rewriter: Rewriter, *more_options: str) -> Iterator[api.Unit]:
     """Each job has its own session, since a session takes two imports of one name for the same file."""
@@ -103,7 +110,7 @@ def _unit(job: ReflectJob | CompileJob, rewriter: Rewriter, *more_options: str) 
     arguments += _DEBUG_OPTIONS[options.target] if options.debug else _PLAIN_OPTIONS[options.target]
     arguments += [f"-I{folder}" for folder in (IMPORTABLE_FOLDER, *options.include)]
     arguments += [f"-D{name}={value}" for name, value in options.defines]
-    source = "".join(f"#undef {name}\n" for name, _ in options.defines) + "import aotc;\n"
+    source = _undefines(options) + "import aotc;\n"
     source += job.generated if isinstance(job, CompileJob) else ""
     rewriter.originals[GENERATED_PATH] = source.encode().decode("latin-1")
     is_checked = "\n#define AOTC_CHECKED" in source
@@ -113,18 +120,22 @@ def _unit(job: ReflectJob | CompileJob, rewriter: Rewriter, *more_options: str) 
     )
     for has_diff_tensors in [True] if is_likely else [False, True]:
         switch = f"-DAOTC_DIFF_TENSORS={has_diff_tensors:d}"
-        with closing(api.Session(api.compiler(), [*arguments, switch], rewriter.read)) as session:
-            session.load("aotc", str(_MODULE), _module(options.target, has_diff_tensors, is_checked))
-            with closing(api.Unit(session, job.sources.files, GENERATED_PATH, source)) as unit:
-                if unit.ok or has_diff_tensors:
-                    yield unit
-                    return
+        for may_read_again in (True, False):
+            with closing(api.Session(api.compiler(), [*arguments, switch], rewriter.read)) as session:
+                session.load("aotc", str(_MODULE), _module(options.target, has_diff_tensors, is_checked))
+                with closing(api.Unit(session, job.sources.files, GENERATED_PATH, source)) as unit:
+                    if may_read_again and rewriter.has_learnt_more():
+                        continue
+                    if unit.ok or has_diff_tensors:
+                        yield unit
+                        return
+                    break
 
 
-def _constants(session: api.Session, constants: tuple[tuple[str, int], ...]) -> api.Handle:
+def _constants(session: api.Session, options: Options, constants: tuple[tuple[str, int], ...]) -> api.Handle:
     name = "aotc_constants_" + "_".join(str(value) for _, value in constants)
     source = "".join(f"export static const uint {constant} = {value};\n" for constant, value in constants)
-    return session.load(name, f"{name}.slang", source)
+    return session.load(name, f"{name}.slang", _undefines(options) + source)
 
 
 def _messages(text: str, failed: bool) -> list[Diagnostic]:
@@ -144,10 +155,27 @@ def reflect(job: ReflectJob, rewriter: Rewriter) -> Reflected:
         return Reflected(diagnostics, [reflector.answer(query) for query in job.queries])
 
 
+def _call_site(refusal: NoDoubleForm, job: CompileJob, entry: Entry, rewriter: Rewriter) -> Location:
+    """Only a debug build has lines, and in it a built-in such as exp10 has none of its own."""
+    if not job.options.debug:
+        job = replace(job, options=replace(job.options, debug=True))
+        with _unit(job, rewriter) as unit:
+            return _generate(unit, job, entry, rewriter)[1][-1].location
+    for name, line in reversed(refusal.lines):
+        for path in (
+            path for path in rewriter.originals if path in rewriter.reads and debug.portable_name(path) == name
+        ):
+            for number, text in enumerate(code_only(rewriter.originals[path]).split("\n")[line - 1 :], line):
+                if re.search(rf"\b{refusal.function}\w*\s*[(<]", text):
+                    return Location(path, number)
+    return Location(GENERATED_PATH)
+
+
 def _generate(
-    unit: api.Unit, options: Options, entry: Entry, rewriter: Rewriter
+    unit: api.Unit, job: CompileJob, entry: Entry, rewriter: Rewriter
 ) -> tuple[Code | None, list[Diagnostic]]:
-    emitted, messages = unit.generate([entry.name], _constants(unit.session, entry.constants))
+    options = job.options
+    emitted, messages = unit.generate([entry.name], _constants(unit.session, options, entry.constants))
     diagnostics = _messages(messages, not emitted)
     try:
         if not emitted:
@@ -168,18 +196,20 @@ def _generate(
         return code, diagnostics
     except markers.NeedsTexelBuffers:
         constants = dict(entry.constants) | {markers.TEXEL_BUFFERS: 1}
-        return _generate(unit, options, replace(entry, constants=tuple(constants.items())), rewriter)
+        return _generate(unit, job, replace(entry, constants=tuple(constants.items())), rewriter)
+    except NoDoubleForm as refusal:
+        return None, [*diagnostics, Diagnostic(_call_site(refusal, job, entry, rewriter), str(refusal))]
     except Refusal as refusal:
         return None, [*diagnostics, Diagnostic(Location(GENERATED_PATH), str(refusal))]
 
 
-def _generate_together(unit: api.Unit, entries: list[Entry]) -> dict[str, Code]:
+def _generate_together(unit: api.Unit, options: Options, entries: list[Entry]) -> dict[str, Code]:
     """The SPIR-V of as many entries as can be cut from one module. Anything amiss is left to `_generate`."""
     if len(entries) < 2:
         return {}
     most = {name: max(dict(entry.constants)[name] for entry in entries) for name, _ in entries[0].constants}
     emitted, messages = unit.generate(
-        [entry.name for entry in entries], _constants(unit.session, tuple(most.items())), whole=True
+        [entry.name for entry in entries], _constants(unit.session, options, tuple(most.items())), whole=True
     )
     if not emitted or parse_messages(messages):
         return {}
@@ -199,11 +229,9 @@ def compile_entries(job: CompileJob, rewriter: Rewriter) -> Compiled:
         if not unit.ok:
             return Compiled([], [diagnostics])
         can_split = options.target == "spirv" and not options.debug
-        ready = _generate_together(unit, [each for each in job.entries if can_split and not each.uses_images])
+        ready = _generate_together(unit, options, [each for each in job.entries if can_split and not each.uses_images])
         results = [
-            (ready.get(each.name), [])
-            if each.name in ready or job.is_batch
-            else _generate(unit, options, each, rewriter)
+            (ready.get(each.name), []) if each.name in ready or job.is_batch else _generate(unit, job, each, rewriter)
             for each in job.entries
         ]
     codes = [code for code, _ in results]
@@ -219,7 +247,9 @@ def probe_loops(job: CompileJob, probe: Probe, rewriter: Rewriter) -> list[LoopF
         rewriter.forget_edits()
         with _unit(job, rewriter, "-DAOTC_PROBING=1") as unit:
             emitted, messages = (
-                unit.generate([entry.name], _constants(unit.session, entry.constants)) if unit.ok else (b"", "")
+                unit.generate([entry.name], _constants(unit.session, job.options, entry.constants))
+                if unit.ok
+                else (b"", "")
             )
         if emitted:
             return probe.facts(Module.parse(emitted))
