@@ -2,15 +2,16 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
+from itertools import islice
 
 from aotc import slang_types as types
 from aotc.diagnostics import Refusal
 from aotc.entry.entry_point import EntryPoint
-from aotc.slang.jobs import Code, Layout, Natives
+from aotc.slang.jobs import Code, Layout, Natives, Path, Place
 
 
 def as_compiled(entry: EntryPoint, code: Code) -> Natives:
-    """Takes each buffer's elements from the code, and checks the constant buffers against it. Raises Refusal."""
+    """With the elements of each buffer, and the values in each constant buffer, where the code has them."""
     natives, elements = entry.natives, dict(entry.natives.elements)
     for name, layout in code.layouts.items():
         binding = entry.bindings.get(name)
@@ -21,10 +22,11 @@ def as_compiled(entry: EntryPoint, code: Code) -> Natives:
                 elements[leaf.source_path] = _element(leaf.type.element, elements[leaf.source_path], array)
             except Refusal as refusal:
                 raise Refusal(f"in the buffer '{leaf.name}', {refusal}; use the default data layout") from None
+    places = dict(natives.places)
     for number, name in enumerate(entry.block_names):
         if name in code.layouts:
-            _check_block(natives, number, code.layouts[name])
-    return replace(natives, elements=elements)
+            places |= _places_in_block(natives, number, code.layouts[name])
+    return replace(natives, elements=elements, places=places)
 
 
 def _unwrapped(layout: Layout) -> Layout:
@@ -80,18 +82,21 @@ def _stored_struct(
     return declared if is_plain else types.Struct(declared.slang, fields, offsets, size)
 
 
-def _check_block(natives: Natives, number: int, layout: Layout) -> None:
+def _places_in_block(natives: Natives, number: int, layout: Layout) -> dict[Path, Place]:
     places = {path: place for path, place in natives.places.items() if place.block == number and place.is_data}
     if natives.blocks[number].name == "globalParams":  # which also holds the globals that this kernel does not use
-        used = {path[0] for path in places}
-        layout = Layout(members=tuple(each for each in layout.members if each[0].rpartition(".")[2] in used))
-    reflected = [offset for place in places.values() for offset in place.offsets]
-    if reflected != list(_scalar_offsets(layout, 0)) or layout.end > natives.blocks[number].size:
+        members = {each[0].rpartition(".")[2]: each for each in layout.members}
+        used = dict.fromkeys(str(path[0]) for path in places)
+        layout = Layout(members=tuple(members[name] for name in used if name in members))
+    offsets = list(_scalar_offsets(layout, 0))
+    if len(offsets) != sum(len(place.offsets) for place in places.values()) or layout.end > natives.blocks[number].size:
         names = ", ".join(sorted({f"'{path[0]}'" for path in places}))
         raise Refusal(
             f"Slang's code does not lay out {names} as its reflection says; use the default data layout, "
             "or pass the values as parameters"
         )
+    rest = iter(offsets)
+    return {path: replace(place, offsets=tuple(islice(rest, len(place.offsets)))) for path, place in places.items()}
 
 
 def _scalar_offsets(layout: Layout, at: int, by_columns: bool = False) -> Iterator[int]:

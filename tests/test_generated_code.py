@@ -19,9 +19,9 @@ TRAPS = "\n".join(
         *(f"uint operator{sign}(uint a, int b) {{ return 7; }}" for sign in ("+", "*", "&", "|", "<<", ">>")),
         *(f"bool operator{sign}(uint a, int b) {{ return false; }}" for sign in ("<", ">", "==", "!=", ">=")),
         "uint3 operator*(uint3 a, uint3 b) { return 7; }  uint3 operator+(uint3 a, uint3 b) { return 7; }",
-        "struct Array { int a; }  struct DifferentialPair { int a; }  struct ConstantBuffer { int a; }",
+        "struct Array { int a; };  struct DifferentialPair { int a; };  struct ConstantBuffer { int a; };",
         "typedef float uint2;  typedef float uint4;  typedef float int4;  typedef int uint64_t;",
-        "T reinterpret<T, U>(U x) { T zero = {}; return zero; }",
+        "T reinterpret<T, U>(U x) { T unset; return unset; }",
     ]
 )
 KERNELS_SOURCE = """
@@ -44,7 +44,7 @@ tally: {grid: {x: count, max: 1000}}
 texels: {grid: y}
 product: {map: x, differentiable: true}
 """
-MACROS = "uint export const static let var return AotcUint32 aotc_word aotc_p aotc_input_count aotc_address".split()
+MACROS = "uint const let var return AotcUint32 aotc_lane aotc_p aotc_input_count aotc_address".split()
 
 
 @pytest.mark.every_driver
@@ -98,7 +98,7 @@ def test_the_names_of_generated_code_are_reserved(build, place):
 
 
 KEYWORDS = """bwd_diff const else export extern false for fwd_diff if import is let return static struct true uniform var void
-__intrinsic_asm SV_DispatchThreadID SV_GroupID SV_GroupThreadID SV_GroupIndex constant_id format numthreads shader vk"""
+__intrinsic_asm SV_DispatchThreadID SV_GroupID SV_GroupThreadID SV_GroupIndex ForceInline constant_id format numthreads shader vk"""
 
 
 @pytest.mark.vulkan_only
@@ -110,9 +110,8 @@ def test_generated_code_has_no_operator_and_no_name_of_slangs(build, monkeypatch
     monkeypatch.setattr(codegen, "generate_source", lambda *given: sources.append(generate(*given)) or sources[-1])
     build(KERNELS_SOURCE + "// anew", KERNELS)
     assert len(sources) >= 2 * 9
-    for source, entries in sources:
-        for leaf in (leaf for entry in entries for leaf in entry.plan.arguments if "Tensor<" in leaf.type.slang):
-            source = source.replace(leaf.type.slang, "")  # a wrong type here does not compile
+    for source, _ in sources:
+        source = re.sub(r"\w*Tensor<.*> (?=aotc_)", "", source)  # a wrong type here does not compile
         source = re.sub(r'"[^"]*"|\.\w+', "", source)
         names = {name for name in re.findall(r"\b[A-Za-z_]\w*", source) if not name.lower().startswith("aotc")}
         assert names <= {*KEYWORDS.split(), *re.findall(r"(\w+): \{[mg]", KERNELS), "Item", "Mode"}

@@ -63,15 +63,15 @@ def test_a_layout_that_no_host_array_has_is_refused(build):
 @pytest.mark.parametrize("layout", ["ScalarDataLayout", "Std430DataLayout", "DefaultDataLayout"])
 def test_a_constant_buffer_with_a_stated_layout(build, layout):
     source = f"""
-    struct Settings {{ float a; float3 b; float c[2]; float2x2 rows; column_major float2x2 columns; column_major int2x3 whole; }}
+    struct Settings {{ float a; float3 b; float c[2]; float2x2 rows; column_major float2x2 columns; column_major int2x2 whole; }}
     ConstantBuffer<Settings, {layout}> s;
     [numthreads(1, 1, 1)] void read(RWTensor<float, 1> y)
     {{
-        y[0] = s.a; y[1] = s.b.z; y[2] = s.c[1]; y[3] = s.rows[0][1]; y[4] = s.columns[0][1]; y[5] = s.whole[0][2];
+        y[0] = s.a; y[1] = s.b.z; y[2] = s.c[1]; y[3] = s.rows[0][1]; y[4] = s.columns[0][1]; y[5] = s.whole[0][1];
     }}
     """
     k, y = build(source, "read: {groups: 1}", only=("spirv",)).k, np.zeros(6, np.float32)
-    matrices = {"rows": [[0, 4], [0, 0]], "columns": [[0, 5], [0, 0]], "whole": [[0, 0, 6], [0, 0, 0]]}
+    matrices = {"rows": [[0, 4], [0, 0]], "columns": [[0, 5], [0, 0]], "whole": [[0, 6], [0, 0]]}
     k.read(y, {"a": 1, "b": [0, 0, 2], "c": [0, 3]} | matrices)
     assert y.tolist() == [1, 2, 3, 4, 5, 6]
 

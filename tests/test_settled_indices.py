@@ -4,9 +4,8 @@ import random
 
 import numpy as np
 import pytest
-from aotc_runtime import Error
 from numpy.testing import assert_array_equal
-from support import spirv_instructions
+from support import refused, spirv_instructions
 
 ROW = "(int i : SV_DispatchThreadID, Tensor<int, 1> x, WTensor<int, 1> y)"
 IMAGE = "(int2 at : SV_DispatchThreadID, Tensor<int, 2> x, WTensor<int, 2> y)"
@@ -173,12 +172,9 @@ def check_random_indices(build, seed, count):
             indices = [[index(values) for values in own if holds(values)] for own in visits]
             y = demo.dev.zeros(threads, np.int32)
             getattr(demo.k, name)(on_device[16 : 16 + n], demo.dev.tensor(data[:threads]), y, m)
-            try:
-                demo.dev.sync()
-                has_fault = False
-            except Error as error:
-                has_fault = error.code.name == "kernel_fault"
-            assert has_fault == any(not 0 <= at < n for own in indices for at in own), (name, n, threads, m)
+            if any(not 0 <= at < n for own in indices for at in own):
+                with refused(f"{name}: argument 'x'", f"outside shape [{n}]", code="kernel_fault"):
+                    demo.dev.sync()
             assert y.numpy().tolist() == [sum(whole[16 + at] for at in own if 0 <= at < n) for own in indices], name
     return sum(all(each["descriptor"] != "report" for each in demo.program(name)["bindings"]) for name in kernels)
 

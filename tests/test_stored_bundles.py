@@ -2,7 +2,6 @@
 
 import json
 import lzma
-import subprocess
 import tarfile
 from pathlib import Path
 
@@ -60,19 +59,17 @@ def test_format_2_runs_as_it_is(old):
     k.scale(source=dev.tensor(ramp), result=result[:100], gain=0.5)
     assert_allclose(result.numpy(), np.where(ramp < 100, ramp / 2, 0)[:128])
 
-    if old.folder.name == "checked":
+    if old.folder.name == "checked" and old.backend == "vulkan":  # on the stand-in, its `% 0` would trap
         k.shift(dev.zeros(0), dev.zeros(1))
         with refused("shift: argument 'src': index [", "is outside shape [0]", code="kernel_fault"):
             dev.sync()
 
 
-def test_inspect_and_diff_read_format_2_and_its_spec_builds(stored, tmp_path):
+def test_inspect_and_diff_read_format_2_and_its_spec_builds(stored):
     shown = json.loads(run(AOTC, "inspect", stored / "plain", "--json"))
     assert shown["verified"] and shown["format_version"] == 2 and len(shown["kernels"]) == 9
     run(AOTC, "build", stored / "kernels.yaml", "-o", stored / "new")
-    done = subprocess.run([AOTC, "diff", stored / "plain", stored / "new", "--json"], capture_output=True, text=True)
-    print(done.stdout)
-    assert done.returncode == 0
+    assert "the spirv code changed" in run(AOTC, "diff", stored / "plain", stored / "new")  # and nothing breaks
 
 
 def test_the_cpp_loader_of_format_2_compiles_against_this_runtime(stored, tmp_path):

@@ -123,7 +123,8 @@ class Assembler:
 
     def _one_program(self, built: Built, code: Code) -> manifest.Program:
         entry, is_spirv = built.entry, built.target == "spirv"
-        name = entry.plan.name
+        # Since it was compiled, the plan has learnt the code's layouts and whether it reports.
+        name, block = entry.plan.name, parameter_block(entry.plan, built.target)
         images = tuple(
             manifest.CudaImage(
                 architecture=each.architecture,
@@ -141,11 +142,9 @@ class Assembler:
             entry_point="main" if is_spirv else ptx.ENTRY_NAME,
             parameter_size=entry.block.size,
             pushed_size=entry.block.own_size if is_spirv and entry.is_pushed else 0,
-            moves=entry.block.moves,
+            moves=block.moves,
             scratch=code.scratch,
-            offsets=parameter_block(
-                entry.plan, built.target
-            ).offsets,  # the place for reports may have been added since
+            offsets=block.offsets,
             bindings=tuple(_binding(built, code, name) for name in code.bindings),
             images=images,
         )

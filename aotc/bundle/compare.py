@@ -154,7 +154,7 @@ class _Kernels:
             yield from _architectures(before, after)
             if before.requirements and after.requirements:
                 yield from _requirements(before.requirements, after.requirements)
-                yield from _limits(needed_limits(old, self._structs[0]), needed_limits(new, self._structs[1]))
+                yield from _limits(_own_limits(old, self._structs[0]), _own_limits(new, self._structs[1]))
 
 
 def _count_breaks(changes: list[Change]) -> int:
@@ -232,8 +232,19 @@ def _requirements(old: manifest.Requirements, new: manifest.Requirements) -> Ite
         | {f"a wave size of {size}" for size in [each.wave_size] if size}
         for each in (old, new)
     )
-    yield from (Change(True, f"it now needs {name}") for name in after - before)
+    everywhere = vulkan.BUILT_IN["vulkan-1.1"].features
+    yield from (Change(name not in everywhere, f"it now needs {name}") for name in after - before)
     yield from (Change(False, f"it no longer needs {name}") for name in before - after)
+
+
+def _own_limits(variant: manifest.Variant, structs: dict[str, manifest.Struct]) -> dict[str, int]:
+    """Without the report of a bad index, which aotc adds by itself, as long as every device has room for that."""
+    limits = needed_limits(variant, structs)
+    bindings = variant.programs["spirv"].with_fallback[-1].bindings
+    has_report = variant.faults and any(each.descriptor == "report" for each in bindings)
+    if has_report and limits.get("storage_images", 0) <= vulkan.LIMITS["storage_images"][1]:
+        limits["storage_images"] = limits.get("storage_images", 0) - 1
+    return limits
 
 
 def _limits(old: dict[str, int], new: dict[str, int]) -> Iterator[Change]:

@@ -57,7 +57,7 @@ def _ordered(low: Polynomial, high: Polynomial, is_signed: bool, is_strict: bool
     if is_signed:
         return (Fact(gap, (INT_MAX - low, high - INT_MIN)),)
     # A negative number is a large unsigned one.
-    return Fact(gap, (UINT_MAX - low, high)), Fact(low, (low - INT_MIN, high, INT_MAX - high))
+    return Fact(gap, (UINT_MAX - low, high)), Fact(low, (low + (1 << 32) - high, high))
 
 
 class Facts:

@@ -63,11 +63,17 @@ struct ByteAddressBuffer {
   size_t size;
 };
 
+// Slang gives a bool four bytes of a byte buffer.
+template <> __device__ __forceinline__ bool ByteAddressBuffer::Load<bool>(size_t offset) const {
+  return Load(offset) != 0;
+}
+
 struct RWByteAddressBuffer : ByteAddressBuffer {
   template <class T> __device__ __forceinline__ void Store(size_t offset, const T& value) const {
     if (void* found = find<T>(offset))
       memcpy(__builtin_assume_aligned(found, alignof(T) < 4 ? alignof(T) : 4), &value, sizeof(T));
   }
+  __device__ __forceinline__ void Store(size_t offset, bool value) const { Store(offset, uint(value)); }
   __device__ __forceinline__ void Store2(size_t offset, uint2 words) const { Store(offset, words); }
   __device__ __forceinline__ void Store3(size_t offset, uint3 words) const { Store(offset, words); }
   __device__ __forceinline__ void Store4(size_t offset, uint4 words) const { Store(offset, words); }

@@ -9,6 +9,7 @@ from aotc.indices.study import study
 from aotc.slang.jobs import Code, Entry
 from aotc.slang.reflect_globals import used_uniforms
 from aotc.targets import markers, spirv_corrections
+from aotc.targets.spirv_atomics import guard_atomics
 from aotc.targets.spirv_editor import Editor
 from aotc.targets.spirv_guards import add_guards
 from aotc.targets.spirv_images import set_image_formats
@@ -190,7 +191,9 @@ def finish(module: Module, entry: Entry, keeps_debug: bool = False) -> Code:
         has_long_loops=loops > entry.own_loops,
         indexing=studied.indexing,
     )
+    guard_atomics(module, {each.binding for each in entry.operands if each.is_buffer})
     spirv_corrections.correct(module)
+    facts.has_long_loops |= len(module.all(Op.LoopMerge)) > loops  # fmod of doubles adds some
     set_image_formats(module, dict(entry.formats))
     _ask_for_narrow_buffers_only(module)
     sources = {source for source, _, _ in studied.indexing.in_place}

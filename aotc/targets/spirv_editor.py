@@ -1,6 +1,7 @@
 """Adds declarations and instructions to a SPIR-V module."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 
 from aotc.targets.spirv_module import Instruction, Module, Op, Storage, string_words
 
@@ -85,6 +86,27 @@ class Editor:
         for each in functions:
             replace(each)
         self.module.instructions[-len(functions) :] = self._output
+
+    @contextmanager
+    def when(self, condition: int) -> Iterator[int]:
+        """What is emitted inside runs only then. Gives the label of its block. The block that it splits must have no
+        successor with a phi."""
+        then, after = self.module.new_id(), self.module.new_id()
+        self.add(Op.SelectionMerge, after, 0)
+        self.add(Op.BranchConditional, condition, then, after)
+        self.add(Op.Label, then)
+        yield then
+        self.add(Op.Branch, after)
+        self.add(Op.Label, after)
+
+    def as_uint(self, value: int) -> int:
+        """Of an integer of any type."""
+        type_ = self.type_of(value)
+        if type_ == self.uint_type:
+            return value
+        return self.emit(
+            Op.Bitcast if self.module.types[type_].operands[1] == 32 else Op.UConvert, self.uint_type, value
+        )
 
     def keep(self, instruction: Instruction) -> None:
         self._output.append(instruction)

@@ -5,7 +5,7 @@ from aotc.slang.jobs import Entry
 from aotc.targets import spirv_reports as words
 from aotc.targets.spirv_editor import Editor
 from aotc.targets.spirv_module import Instruction, Module, Op
-from aotc.targets.spirv_reports import Reporter, as_uint
+from aotc.targets.spirv_reports import Reporter
 
 _OVERRUN = "aotc_report_overrun"  # the other mark in bounds.slangh
 
@@ -97,11 +97,11 @@ class _Writer:
             elif self._numbers.get(index, length := len(module.members(type_))) >= length:
                 is_inside = self._test_one(self._entry.array_fault, index, editor.uint(length))
                 operands[at] = editor.emit(
-                    Op.Select, editor.uint_type, is_inside, as_uint(editor, index), editor.uint(0)
+                    Op.Select, editor.uint_type, is_inside, editor.as_uint(index), editor.uint(0)
                 )
             type_ = kind.operands[1]
 
     def _test_one(self, fault: int, index: int, size: int) -> int:
         editor, rest = self.editor, self._rank - 1
-        indices, sizes = [as_uint(editor, index)] + [editor.uint(0)] * rest, [size] + [editor.uint(1)] * rest
+        indices, sizes = [editor.as_uint(index)] + [editor.uint(0)] * rest, [size] + [editor.uint(1)] * rest
         return self._test(editor.uint(fault), editor.uint(1), indices, sizes, [0])

@@ -44,6 +44,7 @@ class Op(IntEnum):
     ConstantNull = 46
     SpecConstant = 50
     Function = 54
+    FunctionParameter = 55
     FunctionEnd = 56
     FunctionCall = 57
     Variable = 59
@@ -116,6 +117,7 @@ class Op(IntEnum):
     BranchConditional = 250
     Switch = 251
     Return = 253
+    ReturnValue = 254
     CopyLogical = 400
     SDot = 4450
     UDot = 4451

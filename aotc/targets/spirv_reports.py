@@ -5,9 +5,6 @@ buffer, since a phone may have only four storage buffers. A kernel that has used
 storage buffer.
 """
 
-from collections.abc import Iterator
-from contextlib import contextmanager
-
 from aotc.targets.spirv_editor import Editor
 from aotc.targets.spirv_module import Decoration, Instruction, Op, Storage
 
@@ -44,7 +41,7 @@ class Reporter:
                 pointer = editor.pointer_type(Storage.Private, uint)
                 start = editor.uint(int(SHAPE <= word < INDEX))
                 self._kept[word] = editor.declare_value(Op.Variable, pointer, Storage.Private, start)
-            chosen = editor.emit(Op.Select, uint, is_fine, self._load(word), as_uint(editor, value))
+            chosen = editor.emit(Op.Select, uint, is_fine, self._load(word), editor.as_uint(value))
             editor.add(Op.Store, self._kept[word], chosen)
 
     def finish(self, watches_loop_cap: bool) -> None:
@@ -104,27 +101,15 @@ class Reporter:
     def _compare(self, op: Op, value: int, number: int) -> int:
         return self._editor.emit(op, self._editor.bool_type, value, self._editor.uint(number))
 
-    @contextmanager
-    def _when(self, condition: int) -> Iterator[int]:
-        """Gives the label of the block that runs then."""
-        editor = self._editor
-        then, after = editor.module.new_id(), editor.module.new_id()
-        editor.add(Op.SelectionMerge, after, 0)
-        editor.add(Op.BranchConditional, condition, then, after)
-        editor.add(Op.Label, then)
-        yield then
-        editor.add(Op.Branch, after)
-        editor.add(Op.Label, after)
-
     def _write_kept_words(self) -> None:
         if OVERRUN in self._kept:
-            with self._when(self._compare(Op.INotEqual, self._load(OVERRUN), 0)):
+            with self._editor.when(self._compare(Op.INotEqual, self._load(OVERRUN), 0)):
                 self._exchange(OVERRUN, self._load(OVERRUN))
         if FAULT not in self._kept:
             return
-        with self._when(self._compare(Op.INotEqual, self._load(FAULT), 0)):
+        with self._editor.when(self._compare(Op.INotEqual, self._load(FAULT), 0)):
             was_claimed = self._exchange(_IS_CLAIMED, self._editor.uint(1))
-            with self._when(self._compare(Op.IEqual, was_claimed, 0)):
+            with self._editor.when(self._compare(Op.IEqual, was_claimed, 0)):
                 for word in sorted(self._kept.keys() - {OVERRUN}):
                     self._exchange(word, self._load(word))
 
@@ -137,7 +122,7 @@ class Reporter:
         has_cap = editor.declare_value(Op.SpecConstant, uint, 0)
         editor.decorate(has_cap, Decoration.SpecId, _HAS_LOOP_CAP)
         header, latch, after, turns = (editor.module.new_id() for _ in range(4))
-        with self._when(self._compare(Op.INotEqual, has_cap, 0)) as start:
+        with self._editor.when(self._compare(Op.INotEqual, has_cap, 0)) as start:
             editor.add(Op.Branch, header)
             editor.add(Op.Label, header)
             before = editor.emit(Op.Phi, uint, editor.uint(0), start, turns, latch)
@@ -147,15 +132,5 @@ class Reporter:
             editor.emit(Op.IAdd, uint, before, editor.uint(1), result=turns)
             editor.add(Op.BranchConditional, self._compare(Op.ULessThan, turns, _CANARY_TURNS), header, after)
             editor.add(Op.Label, after)
-            with self._when(self._compare(Op.INotEqual, turns, _CANARY_TURNS)):
+            with self._editor.when(self._compare(Op.INotEqual, turns, _CANARY_TURNS)):
                 self._exchange(_IS_CUT_SHORT, editor.uint(1))
-
-
-def as_uint(editor: Editor, value: int) -> int:
-    """Of an integer of any type."""
-    type_ = editor.type_of(value)
-    if type_ == editor.uint_type:
-        return value
-    return editor.emit(
-        Op.Bitcast if editor.module.types[type_].operands[1] == 32 else Op.UConvert, editor.uint_type, value
-    )

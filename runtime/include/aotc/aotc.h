@@ -14,7 +14,7 @@
 extern "C" {
 #endif
 
-#define AOTC_FORMAT_VERSION 2
+#define AOTC_FORMAT_VERSION 3
 
 typedef int32_t aotc_code;
 enum {
