@@ -1,8 +1,8 @@
-"""lavapipe ends a thread's loops after 65,535 turns. That is a fault there, and no other driver pays for finding it."""
+"""An older lavapipe ends a thread's loops after 65,535 turns. That is a fault there, and no other driver pays for finding it."""
 
 import numpy as np
 import pytest
-from support import refused
+from aotc_runtime import Error
 
 pytestmark = pytest.mark.every_driver
 
@@ -31,11 +31,13 @@ def demo(build):
 
 
 def expect_unless_capped(k, kernel, result, expected):
-    if "llvmpipe" in k.device.name:
-        with refused(f"{kernel}: a loop was cut short", "lavapipe", "65,535", code="kernel_fault"):
-            k.device.sync()
-    else:
+    """Mesa 22.3 has the cap, and 26.2 does not."""
+    try:
         assert result.numpy().max() == expected
+    except Error as error:
+        assert "llvmpipe" in k.device.name and error.code.name == "kernel_fault"
+        assert f"{kernel}: a loop was cut short" in str(error) and "65,535" in str(error)
+        assert result.numpy().max() != expected  # so it was no false alarm
 
 
 def test_a_long_loop(demo):

@@ -5,6 +5,8 @@ buffer, since a phone may have only four storage buffers. A kernel that has used
 storage buffer.
 """
 
+from collections.abc import Callable
+
 from aotc.targets.spirv_editor import Editor
 from aotc.targets.spirv_module import Decoration, Instruction, Op, Storage
 
@@ -18,7 +20,7 @@ _IMAGE_BUFFER = 47  # a capability
 _BUFFER_DIMENSION, _WRITABLE, _R32UI = 5, 2, 33
 _DEVICE_SCOPE, _RELAXED = 1, 0
 _DONT_UNROLL = 2
-_HAS_LOOP_CAP = 1  # the specialisation constant
+_MAY_CAP_LOOPS = 1  # the specialisation constant
 _CANARY_TURNS = 4
 
 
@@ -55,9 +57,9 @@ class Reporter:
 
         def before_return(instruction: Instruction) -> None:
             if id(instruction) in returns:
-                self._write_kept_words()
                 if watches_loop_cap:
                     self._watch_loop_cap()
+                self._write_kept_words()
             editor.keep(instruction)
 
         editor.rewrite(before_return)
@@ -92,10 +94,10 @@ class Reporter:
         editor, uint, zero = self._editor, self._editor.uint_type, self._editor.uint(0)
         if self._is_texels:
             pointer = editor.pointer_type(Storage.Image, uint)
-            place = editor.emit(Op.ImageTexelPointer, pointer, self._record, editor.uint(word), zero)
+            place = editor.emit(Op.ImageTexelPointer, pointer, self._record, word, zero)
         else:
             pointer = editor.pointer_type(Storage.StorageBuffer, uint)
-            place = editor.emit(Op.AccessChain, pointer, self._record, zero, editor.uint(word))
+            place = editor.emit(Op.AccessChain, pointer, self._record, zero, word)
         return editor.emit(Op.AtomicExchange, uint, place, editor.uint(_DEVICE_SCOPE), editor.uint(_RELAXED), value)
 
     def _compare(self, op: Op, value: int, number: int) -> int:
@@ -104,33 +106,50 @@ class Reporter:
     def _write_kept_words(self) -> None:
         if OVERRUN in self._kept:
             with self._editor.when(self._compare(Op.INotEqual, self._load(OVERRUN), 0)):
-                self._exchange(OVERRUN, self._load(OVERRUN))
-        if FAULT not in self._kept:
-            return
-        with self._editor.when(self._compare(Op.INotEqual, self._load(FAULT), 0)):
-            was_claimed = self._exchange(_IS_CLAIMED, self._editor.uint(1))
-            with self._editor.when(self._compare(Op.IEqual, was_claimed, 0)):
-                for word in sorted(self._kept.keys() - {OVERRUN}):
-                    self._exchange(word, self._load(word))
+                self._exchange(self._editor.uint(OVERRUN), self._load(OVERRUN))
+        if FAULT in self._kept:
+            with self._editor.when(self._compare(Op.INotEqual, self._load(FAULT), 0)) as start:
+                self._count(start, self._write_word)
+
+    def _write_word(self, turn: int) -> int:
+        """The first turn claims the record, and only the thread that gets it goes on to the other words.
+
+        It is a loop because an older lavapipe pays for each atomic even in a branch that no thread takes.
+        """
+        editor, uint, words = self._editor, self._editor.uint_type, sorted(self._kept.keys() - {OVERRUN})
+        place, value = editor.uint(_IS_CLAIMED), editor.uint(1)
+        for number, word in enumerate(words, 1):
+            is_due = self._compare(Op.IEqual, turn, number)
+            place = editor.emit(Op.Select, uint, is_due, editor.uint(word), place)
+            value = editor.emit(Op.Select, uint, is_due, self._load(word), value)
+        was_free = self._compare(Op.IEqual, self._exchange(place, value), 0)
+        is_ours = editor.emit(Op.LogicalOr, editor.bool_type, was_free, self._compare(Op.INotEqual, turn, 0))
+        return editor.emit(Op.LogicalAnd, editor.bool_type, is_ours, self._compare(Op.ULessThan, turn, len(words)))
 
     def _watch_loop_cap(self) -> None:
-        """lavapipe gives a thread 65,535 turns for all its loops, and after that ends each loop at its first turn.
+        """An older lavapipe gives a thread 65,535 turns for all its loops, and then ends each loop at its first turn.
 
         So a short loop at the end of the thread shows whether the turns ran out.
         """
+        editor = self._editor
+        may_have_cap = editor.declare_value(Op.SpecConstant, editor.uint_type, 0)
+        editor.decorate(may_have_cap, Decoration.SpecId, _MAY_CAP_LOOPS)
+        with editor.when(self._compare(Op.INotEqual, may_have_cap, 0)) as start:
+            turns = self._count(start, lambda turn: self._compare(Op.ULessThan, turn, _CANARY_TURNS - 1))
+            with editor.when(self._compare(Op.INotEqual, turns, _CANARY_TURNS)):
+                self._exchange(editor.uint(_IS_CUT_SHORT), editor.uint(1))
+
+    def _count(self, start: int, goes_on: Callable[[int], int]) -> int:
+        """A loop from the block `start`, whose body is given its turn from 0. Gives how many it took."""
         editor, uint = self._editor, self._editor.uint_type
-        has_cap = editor.declare_value(Op.SpecConstant, uint, 0)
-        editor.decorate(has_cap, Decoration.SpecId, _HAS_LOOP_CAP)
-        header, latch, after, turns = (editor.module.new_id() for _ in range(4))
-        with self._editor.when(self._compare(Op.INotEqual, has_cap, 0)) as start:
-            editor.add(Op.Branch, header)
-            editor.add(Op.Label, header)
-            before = editor.emit(Op.Phi, uint, editor.uint(0), start, turns, latch)
-            editor.add(Op.LoopMerge, after, latch, _DONT_UNROLL)
-            editor.add(Op.Branch, latch)
-            editor.add(Op.Label, latch)
-            editor.emit(Op.IAdd, uint, before, editor.uint(1), result=turns)
-            editor.add(Op.BranchConditional, self._compare(Op.ULessThan, turns, _CANARY_TURNS), header, after)
-            editor.add(Op.Label, after)
-            with self._editor.when(self._compare(Op.INotEqual, turns, _CANARY_TURNS)):
-                self._exchange(_IS_CUT_SHORT, editor.uint(1))
+        header, body, after, turns = (editor.module.new_id() for _ in range(4))
+        editor.add(Op.Branch, header)
+        editor.add(Op.Label, header)
+        turn = editor.emit(Op.Phi, uint, editor.uint(0), start, turns, body)
+        editor.add(Op.LoopMerge, after, body, _DONT_UNROLL)
+        editor.add(Op.Branch, body)
+        editor.add(Op.Label, body)
+        editor.emit(Op.IAdd, uint, turn, editor.uint(1), result=turns)
+        editor.add(Op.BranchConditional, goes_on(turn), header, after)
+        editor.add(Op.Label, after)
+        return turns

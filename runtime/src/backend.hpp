@@ -29,7 +29,7 @@ struct DeviceInfo {
   int index = 0;         // among the driver's devices, where DLPack needs it
   int64_t groups_x = 0;  // where x takes more than Limits::groups_per_axis
   int wave_size = 32;
-  bool caps_loops = false;  // lavapipe ends a thread's loops after 65,535 turns in all
+  bool may_cap_loops = false;  // an older lavapipe ends a thread's loops after 65,535 turns in all
   bool has_labels = false;
   bool has_timestamps = true;
 };

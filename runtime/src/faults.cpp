@@ -50,7 +50,7 @@ Status Faults::take() {
     if (record.is_cut_short)
       return fail(Code::kernel_fault,
                   {watch.kernel,
-                   ": a loop was cut short, so the results are wrong: lavapipe has a cap of 65,535 turns "
+                   ": a loop was cut short, so the results are wrong: this lavapipe has a cap of 65,535 turns "
                    "for all the loops of a thread, counting the retries of float atomics; spread the work over more "
                    "threads, or run it on a GPU, which has no such cap"});
     if (const size_t at = (record.argument ? record.argument : record.loop) - 1; at < watch.messages.size())

@@ -11,7 +11,7 @@ inline const tables::Program& program_of(const DeviceState& device, const tables
   return variant.programs[int(device.backend->info().target)];
 }
 inline bool is_always_fallback(const DeviceState& device, const tables::Program& program) {
-  return program.has_long_loops && device.backend->info().caps_loops;
+  return program.has_long_loops && device.backend->info().may_cap_loops;
 }
 // Whether the program cannot serve this launch, but its fallback can.
 bool needs_fallback(const DeviceState& device, const tables::Variant& variant, Arguments arguments,

@@ -88,7 +88,7 @@ Status Context::open(const DeviceOptions& options, const AppDevice* app, DeviceI
   info.limits = limits_of(properties.limits);
   info.wave_size = int(subgroup_properties(vk, physical).subgroupSize);
   // The name shows lavapipe also where a virtual machine's driver stands in front of it.
-  info.caps_loops = caps_loops = std::strstr(properties.deviceName, "llvmpipe") != nullptr;
+  info.may_cap_loops = may_cap_loops = std::strstr(properties.deviceName, "llvmpipe") != nullptr;
   info.has_labels = has_labels &= vk.vkCmdBeginDebugUtilsLabelEXT != nullptr;
   timestamp_bits = families[queue_family].timestampValidBits;
   info.has_timestamps = timestamp_bits != 0;

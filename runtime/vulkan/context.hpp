@@ -23,7 +23,7 @@ struct Context : AppDevice {
   Stats& stats;
   bool is_adopted = false;
   bool has_labels = false;
-  bool caps_loops = false;
+  bool may_cap_loops = false;
   uint32_t timestamp_bits = 0;
   VkPipelineCache pipeline_cache = VK_NULL_HANDLE;
   VkPhysicalDeviceProperties properties{};

@@ -79,7 +79,7 @@ Status VulkanPipeline::create(Samplers& samplers) {
 Result<VkPipeline> VulkanPipeline::form(Form which) {
   VkPipeline& pipeline = forms_[int(which)];
   if (pipeline) return pipeline;
-  const uint32_t values[] = {uint32_t(which), context_.caps_loops};
+  const uint32_t values[] = {uint32_t(which), context_.may_cap_loops};
   const VkSpecializationMapEntry entries[] = {{0, 0, 4}, {1, 4, 4}};
   const VkSpecializationInfo constants = {2, entries, sizeof values, values};
   auto code = make<VkShaderModuleCreateInfo>(VK_STRUCTURE_TYPE_SHADER_MODULE_CREATE_INFO);
