@@ -153,7 +153,7 @@ FLOAT_OPERATIONS = [
     Operation("ldexp(x, I(y))", lambda x, y, z: np.ldexp(x, _exponent(y)), has_matrix_form=False),
     _function("exp2", np.exp2),
     _function("degrees", np.degrees),
-    _function("radians", np.radians),
+    _function("radians", np.radians, has_matrix_form=False),
 ]
 
 # Vulkan has none of these for doubles.

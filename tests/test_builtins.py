@@ -125,7 +125,7 @@ def test_constant_operands(build, driver_name, scalar, shape):
     # Slang refuses a divisor of zero. docs/numbers.md lists the other two as folded wrongly behind a parameter.
     x, y, _ = triples
     if scalar in FLOATS:
-        is_kept = ~np.isnan(triples).any(axis=0) & (abs(y) < 2**31)
+        is_kept = ~np.isnan(triples).any(axis=0) & (abs(y) < np.float64(2**31))
     else:
         is_kept = (y != 0) & ((x >= 0) | (shape == "scalar"))
     operands = np.random.default_rng(0).choice(triples[:, is_kept], 8, replace=False, axis=1)
