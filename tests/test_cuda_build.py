@@ -63,3 +63,16 @@ def test_the_runtimes_own_ptx_is_valid_at_the_old_version_it_states(tmp_path):
         assert b"\n.version 7.0\n" in ptx
         (tmp_path / "own.ptx").write_bytes(ptx)
         assemble(tmp_path / "own.ptx", "sm_53")
+
+
+def test_signed_integers_wrap_in_the_ptx(build):
+    """The stand-in wraps them whatever the source says, so this reads what NVRTC made."""
+    source = """
+    bool grows(int x) { return x + 1 > x; }
+    bool grows_wide(int64_t x) { return x * 2 / 2 == x; }
+    bool lanes(int2 x) { return all(x - 1 < x); }
+    """
+    demo = build(source, "grows: {map: x}\ngrows_wide: {map: x}\nlanes: {map: x}", only=("ptx",))
+    for kernel in ("grows", "grows_wide", "lanes"):
+        # A compiler that assumed no overflow would store `true`, and never load x.
+        assert "ld.global" in (demo.folder / demo.program(kernel, "ptx")["file"]).read_text(), kernel

@@ -65,19 +65,15 @@ def _build_cache() -> Cache:
 
 
 @cache
-def _module(target: Target, has_diff_tensors: bool, is_checked: bool) -> bytes:
+def _module(target: Target, has_diff_tensors: bool) -> bytes:
     """The `aotc` module, checked apart from the user's macros.
 
     It is kept beside its source as Python keeps bytecode, or in the build cache where that cannot be written.
     """
-    options = _TARGET_OPTIONS[target] + ["-DAOTC_DIFF_TENSORS=1"] * has_diff_tensors + ["-DAOTC_CHECKED=1"] * is_checked
+    options = _TARGET_OPTIONS[target] + ["-DAOTC_DIFF_TENSORS=1"] * has_diff_tensors
     inputs = [api.compiler().version.encode(), str(options).encode(), bytes(_MODULE)]
     inputs += [path.read_bytes() for path in sorted(MODULE_FOLDER.glob("*.slang*"))]
-    kept = (
-        MODULE_FOLDER
-        / "__pycache__"
-        / f"aotc.{target}{'.diff' * has_diff_tensors}{'.checked' * is_checked}.slang-module"
-    )
+    kept = MODULE_FOLDER / "__pycache__" / f"aotc.{target}{'.diff' * has_diff_tensors}.slang-module"
     with suppress(OSError):
         content = kept.read_bytes()
         if content[:32] == sha256(b"\0".join([*inputs, content[32:]])).digest():
@@ -113,7 +109,6 @@ def _unit(job: ReflectJob | CompileJob, rewriter: Rewriter, *more_options: str) 
     source = _undefines(options) + "import aotc;\n"
     source += job.generated if isinstance(job, CompileJob) else ""
     rewriter.originals[GENERATED_PATH] = source.encode().decode("latin-1")
-    is_checked = "\n#define AOTC_CHECKED" in source
     # DiffTensors make the module eight times slower to load, so a source is first tried without them.
     is_likely = any(
         _DIFF_TENSOR_HINT.search(text or b"") for text in [source.encode(), *map(rewriter.read, job.sources.files)]
@@ -122,7 +117,7 @@ def _unit(job: ReflectJob | CompileJob, rewriter: Rewriter, *more_options: str) 
         switch = f"-DAOTC_DIFF_TENSORS={has_diff_tensors:d}"
         for may_read_again in (True, False):
             with closing(api.Session(api.compiler(), [*arguments, switch], rewriter.read)) as session:
-                session.load("aotc", str(_MODULE), _module(options.target, has_diff_tensors, is_checked))
+                session.load("aotc", str(_MODULE), _module(options.target, has_diff_tensors))
                 with closing(api.Unit(session, job.sources.files, GENERATED_PATH, source)) as unit:
                     if may_read_again and rewriter.has_learnt_more():
                         continue
@@ -136,6 +131,10 @@ def _constants(session: api.Session, options: Options, constants: tuple[tuple[st
     name = "aotc_constants_" + "_".join(str(value) for _, value in constants)
     source = "".join(f"export static const uint {constant} = {value};\n" for constant, value in constants)
     return session.load(name, f"{name}.slang", _undefines(options) + source)
+
+
+def _is_valid(code: Code) -> bool:
+    return api.is_valid_spirv(code.content) and (not code.fallback or _is_valid(code.fallback))
 
 
 def _messages(text: str, failed: bool) -> list[Diagnostic]:
@@ -189,7 +188,7 @@ def _generate(
             with suppress(Unsplittable):  # gives the same bytes as a batch would
                 module = Splitter(module).entry_point("main")
         code = spirv.finish(module, entry, options.debug)
-        if not api.is_valid_spirv(code.content):
+        if not _is_valid(code):
             raise Refusal(
                 "Slang made invalid SPIR-V of it; a texture or buffer that is chosen at run time can cause that"
             )
@@ -217,7 +216,7 @@ def _generate_together(unit: api.Unit, options: Options, entries: list[Entry]) -
     for entry in entries:
         with suppress(Unsplittable, Refusal):
             code = spirv.finish(splitter.entry_point(entry.name), entry)
-            if api.is_valid_spirv(code.content):
+            if _is_valid(code):
                 codes[entry.name] = code
     return codes
 
@@ -274,4 +273,4 @@ def answer(job: Job) -> tuple[object, dict[str, str | None]]:
 
 
 def warm_up() -> None:
-    _module("spirv", False, False)
+    _module("spirv", False)

@@ -184,5 +184,10 @@ AOTC_OPERATOR(^, a ^ b)
 AOTC_OPERATOR(<<, AOTC_SHIFTS_ALL_OUT(b) ? A(0) : A(uint64_t(a) << b))
 AOTC_OPERATOR(>>, AOTC_SHIFTS_ALL_OUT(b) ? A(a < 0 ? -1 : 0) : A(a >> b))
 
-template <class T> AOTC_INLINE T aotc_negate(T x) { return T(-x); }
+template <class T> AOTC_INLINE T aotc_negate(T x) {
+  if constexpr (aotc_is_integer<T> || aotc_has_integer_lanes<T>)
+    return T{} - AotcOperator() - x;
+  else
+    return T(-x);
+}
 template <class T> AOTC_INLINE T aotc_complement(T x) { return T(~x); }
