@@ -25,7 +25,7 @@ void corners(Texture2D<float2> image, SamplerState s, WTensor<float4, 1> out)
 void signs(int n, WTensor<int, 1> out) {{ out[0] = asint(uint(n)) >> 1; out[1] = int(max(uint64_t(n), 1) >> 60); }}
 void stray(RWTensor<int, 2> x, int row) {{ x[row, 0] = 1; }}
 """
-KERNELS = "add: {grid: x}\ncopy: {grid: b}\ncorners: {grid: 1}\nsigns: {grid: 1}\nstray: {grid: 1}"
+KERNELS = "add: {grid: x}\ncopy: {grid: b}\ncorners: {grid: 1}\nsigns: {grid: 1}\nstray: {grid: 1, bounds: unchecked}"
 
 
 @pytest.fixture(scope="module")

@@ -174,7 +174,8 @@ def test_byte_buffers_sizes_and_atomics(demo, length):
 
 
 def test_a_half_buffer_asks_only_for_storage_access(demo):
-    assert demo.program("halves")["requirements"]["features"] == ["shaderFloat16", "storageBuffer16BitAccess"]
+    features = demo.program("halves")["requirements"]["features"]
+    assert features == ["robustBufferAccess", "shaderFloat16", "storageBuffer16BitAccess"]
     values = np.float16([1, 2, 3])
     demo.k.halves(values, np.float32([3, 2, 1])[::-1], groups=3)
     assert values.tolist() == [2, 4, 6]

@@ -19,7 +19,11 @@ def add_arguments(parser: ArgumentParser) -> None:
     add("-o", "--output", metavar="DIR", help="the bundle's folder (default: build/<name>)")
     add("--target", action="append", default=[], choices=["spirv", "ptx"], help="build only this of the spec's targets")
     add("-j", "--jobs", type=_count, help="compiler processes (default: one for each core)")
-    add("--checked", action="store_true", help="check every tensor access on the device")
+    add(
+        "--checked",
+        action="store_true",
+        help="also report bad indices into buffers and arrays, and in unchecked kernels",
+    )
     add("--debug", action="store_true", help="keep source lines, for RenderDoc and Nsight")
     add("--watch", action="store_true", help="build again whenever an input changes")
     add("--json", action="store_true", help="print the outcome and diagnostics as one line of JSON")

@@ -152,7 +152,7 @@ def plan_variants(
         arguments = [leaf for leaf in leaves if not leaf.sampler]
         planner = LaunchPlanner(kernel, signature, arguments, faults)
         launch, sizes = planner.sizes()
-        if launch == "grid":
+        if launch == "grid" and len(faults) == before:
             _check_thread_id(kernel, signature, sizes, faults)
         plans.append(
             VariantPlan(
