@@ -102,8 +102,10 @@ __intrinsic_asm SV_DispatchThreadID SV_GroupID SV_GroupThreadID SV_GroupIndex Fo
 
 
 @pytest.mark.vulkan_only
-def test_generated_code_has_no_operator_and_no_name_of_slangs(build, monkeypatch):
+def test_generated_code_has_no_operator_and_no_name_of_slangs(build, monkeypatch, request):
     """This holds for overloads that nobody has thought of too."""
+    if request.config.getoption("prebuilt"):
+        pytest.skip("it needs the compiler")
     from aotc import codegen
 
     generate, sources = codegen.generate_source, []

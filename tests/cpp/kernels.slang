@@ -18,7 +18,7 @@ void values(Mixed m, float2x3 matrix, half h, uint u, WTensor<float, 1> out)
 }
 void add<T : IArithmetic>(uint2 t : SV_DispatchThreadID, Tensor<T, 2> x, T by, WTensor<T, 2> y) { y[t] = x[t] + by; }
 void activate<A : IActivation, let GAIN : int>(uint i : SV_DispatchThreadID, RWTensor<float, 1> x) { x[i] = GAIN * A.apply(x[i]); }
-void multiply(uint i : SV_DispatchThreadID, Job job) { job.out[uint2(i, 0)] = job.factors[0][i] * job.factors[1][i] * job.scale; }
+void multiply(uint2 t : SV_DispatchThreadID, Job job) { job.out[t] = job.factors[0][t.x] * job.factors[1][t.x] * job.scale; }
 void copy(uint2 t : SV_DispatchThreadID, Texture2D<float4> src, RWTexture2D<float4> dst) { dst[t] = src[t]; }
 void twice(uint2 t : SV_DispatchThreadID, TextureTensor<float, 2> x, RWTextureTensor<float, 2> y) { y[t] = 2 * x[t]; }
 void four(Tensor<float, 4> a, Tensor<float, 4> b, Tensor<float, 4> c, WTensor<float, 4> d) { d[0, 0, 0, 0] = a[0, 0, 0, 0]; }
