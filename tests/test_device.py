@@ -73,7 +73,7 @@ def test_launches_are_batched_and_pipelines_are_lazy(k):
     assert fence.wait(60) and fence.done() and fence.wait()
     assert x.numpy().tolist() == [500] * 4
     k.prepare()
-    assert k.device.stats()["pipelines"] == 2 + 3  # and those behind strided copies
+    assert k.device.stats()["pipelines"] == 2 * 2 + 3  # each with its fallback, and those behind strided copies
 
 
 def test_dropped_tensors_outlive_their_launches(k):

@@ -286,3 +286,16 @@ def test_a_diff_tensor_that_only_an_import_names(build):
     x, dw = np.float32([1, 2, 3]), np.zeros(1, np.float32)
     k.weigh_bwd(x, (np.float32([5]), dw), out=(None, x))
     assert dw == 14
+
+
+@pytest.mark.parametrize("kind", ["", "I"], ids=["tensors", "interfaces"])
+def test_diff_tensors_of_rank_0(build, kind):
+    source = f"""import slangpy;
+    [Differentiable] void square({kind}DiffTensor<float, 0> x, {kind}WDiffTensor<float, 0> y) {{ y.store(x.load() * x.load()); }}
+    """
+    k = build("", "square: {grid: 1, differentiable: true}", files={"k.slang": source}).load()
+    x, dx, y, dy = (np.full((), value, np.float32) for value in (3, 0, 0, 5))
+    k.square_bwd((x, dx), (y, dy))
+    assert dx == 2 * 3 * 5
+    k.square_jvp((x, dx), (y, dy))
+    assert (y, dy) == (9, 2 * 3 * 30)

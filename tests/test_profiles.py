@@ -92,7 +92,7 @@ def test_what_is_not_stated_is_the_least_that_vulkan_allows(read):
 @pytest.mark.parametrize("struct", ["Vulkan12Features", "ShaderFloat16Int8Features", "Float16Int8FeaturesKHR"])
 def test_every_alias_of_a_struct(read, struct):
     profile = read(document(only=block({f"VkPhysicalDevice{struct}": {"shaderFloat16": True, "shaderInt8": False}})))
-    assert profile.features == ["shaderFloat16", "subgroupBasic"]
+    assert profile.features == ["robustBufferAccess", "shaderFloat16", "subgroupBasic"]
 
 
 def test_blocks_add_up_and_alternatives_promise_what_they_share(read):
@@ -108,7 +108,7 @@ def test_blocks_add_up_and_alternatives_promise_what_they_share(read):
             unused=vendor(["shaderImageGatherExtended"]),
         )
     )  # fmt: skip
-    assert profile.features == ["shaderInt16", "shaderInt64", "subgroupBasic"]
+    assert profile.features == ["robustBufferAccess", "shaderInt16", "shaderInt64", "subgroupBasic"]
     expected = {"threads_per_group": 384, "workgroup_x": 256, "texture_2d": 4096, "offset_alignment": 64}
     assert profile.limits.items() >= expected.items()
 
@@ -120,7 +120,7 @@ def test_parents_in_the_file_beside_it_and_built_in(read, tmp_path):
     newest = document("VP_new", parents=["VP_old"], c=block(limits={"maxComputeSharedMemorySize": 32768}))
     both, files = {key: both[key] | newest[key] for key in both}, []
     profile = read(both, files=files)
-    assert (profile.name, profile.features) == ("VP_new", ["shaderInt16", "subgroupBasic"])
+    assert (profile.name, profile.features) == ("VP_new", ["robustBufferAccess", "shaderInt16", "subgroupBasic"])
     assert [profile.limits[f"texture_{rank}d"] for rank in (1, 2, 3)] == [5000, 6000, 512]
     assert files == [tmp_path / "phone.json", tmp_path / "VP_older.json"]
     assert (profile.limits["shared_memory"], read(both, "#VP_old").limits["shared_memory"]) == (32768, 16384)
@@ -141,7 +141,7 @@ def test_formats_and_subgroups_in_each_spelling(read):
     profile, least = read(document(only=block(formats=formats, **subgroups))), vulkan.BUILT_IN["vulkan-1.1"]
     assert set(profile.writable_formats) - set(least.writable_formats) == {"r8", "rg8i"}
     assert set(profile.linear_formats) - set(least.linear_formats) == {"r32f"}
-    assert profile.features == ["subgroupArithmetic", "subgroupBasic", "subgroupShuffleRelative"]
+    assert profile.features == ["robustBufferAccess", "subgroupArithmetic", "subgroupBasic", "subgroupShuffleRelative"]
 
 
 @pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16", "cp1252"])
@@ -305,7 +305,7 @@ def test_the_runtime_counts_as_the_compiler_does(build, limit):
 def test_a_held_device_has_the_phones_limits_and_formats(mixed):
     dev = rt.Device(profile="android-2022", limits={"texture_2d": 100, "storage_buffers": 9})
     k, x = mixed.module.load(dev), np.ones(3, np.float32)
-    assert dev.backend == "vulkan" and dev.features == ["shaderInt16", "subgroupBasic"]
+    assert dev.backend == "vulkan" and dev.features == ["shaderInt16", "subgroupBasic", "robustBufferAccess"]
     assert dev.limits.items() >= (PHONE | {"texture_2d": 100}).items()
     with refused("five", "storage_buffers of 5", "held to android-2022", code="unsupported"):
         k.five(x, x, x, x, x.copy())

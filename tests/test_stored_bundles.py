@@ -2,6 +2,8 @@
 
 import json
 import lzma
+import re
+import subprocess
 import tarfile
 from pathlib import Path
 
@@ -69,7 +71,9 @@ def test_inspect_and_diff_read_format_2_and_its_spec_builds(stored):
     shown = json.loads(run(AOTC, "inspect", stored / "plain", "--json"))
     assert shown["verified"] and shown["format_version"] == 2 and len(shown["kernels"]) == 9
     run(AOTC, "build", stored / "kernels.yaml", "-o", stored / "new")
-    assert "the spirv code changed" in run(AOTC, "diff", stored / "plain", stored / "new")  # and nothing breaks
+    changes = subprocess.run([AOTC, "diff", stored / "plain", stored / "new"], capture_output=True, text=True).stdout
+    assert "the spirv code changed" in changes
+    assert re.findall("breaking: (.*)", changes) == ["the format version changed from 2 to 3"]
 
 
 def test_the_cpp_loader_of_format_2_compiles_against_this_runtime(stored, tmp_path):
