@@ -1,4 +1,4 @@
-"""What the default tests of indices cost against `bounds: unchecked`, launch to completion."""
+"""What the default tests of indices cost against `bounds: unchecked`, launch to completion on one core."""
 
 from collections.abc import Iterator
 from typing import Any, NamedTuple
@@ -53,7 +53,7 @@ def _row(case: Case, launches: int, driver: Driver, label: str) -> Row:
     if case.further is not None:
         options |= {"columns": case.further.shape[1], "dtype": case.further.dtype.name}
         inputs["further"] = case.further
-    job = Job(driver, options, inputs, expected=lambda _: case.expected)
+    job = Job(driver, options, inputs, expected=lambda _: case.expected, on_one_core=True)
     contestants = {
         name: in_process(lambda: aotc_program("bounds"), job, kernel=case.kernel + suffix)
         for name, suffix in (("aotc", ""), ("unchecked", "_unchecked"))
