@@ -10,7 +10,6 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 from itertools import product
 
-from aotc import slang_types as types
 from aotc.context import Context
 from aotc.diagnostics import Diagnostic, Refusal, has_errors
 from aotc.entry.entry_point import EntryPoint
@@ -66,7 +65,7 @@ def _kind(parcel: _Parcel) -> Hashable:
 
 
 def _needs_study(plan: VariantPlan) -> bool:
-    has_operands = any(leaf.is_indexed or isinstance(leaf.type, types.Buffer) for leaf in plan.arguments)
+    has_operands = any(leaf.is_operand for leaf in plan.arguments)
     return has_operands or (plan.mode == "forward" and bool(plan.kernel.modes))
 
 

@@ -104,7 +104,7 @@ class EntryPoint:
                 is_buffer=isinstance(leaf.type, types.Buffer),
             )
             for index, leaf in enumerate(self.plan.arguments)
-            if leaf.is_indexed or isinstance(leaf.type, types.Buffer)
+            if leaf.is_operand
         )
 
     def _reports(self) -> list[str]:

@@ -8,6 +8,7 @@ from aotc.indices.flow import Decision, Flow
 from aotc.indices.polynomials import Polynomial, Variable, of_formula, of_number, of_variable
 from aotc.indices.values import GROUP, LOCAL, THREAD, Values
 from aotc.slang.jobs import Geometry
+from aotc.targets.spirv_arithmetic import Glsl
 from aotc.targets.spirv_module import Op
 
 INT_MIN, INT_MAX, UINT_MAX = -(1 << 31), (1 << 31) - 1, (1 << 32) - 1
@@ -23,7 +24,6 @@ _COMPARISONS: dict[int, tuple[bool, bool, bool]] = {
     Op.UGreaterThanEqual: (False, True, False),
     Op.SGreaterThanEqual: (True, True, False),
 }
-_UMIN, _SMIN, _UMAX, _SMAX, _UCLAMP, _SCLAMP = 38, 39, 41, 42, 44, 45  # in GLSL.std.450
 _MOST_DEPTH = 50
 
 
@@ -144,7 +144,7 @@ class Facts:
             return Definition(cases=tuple(Case(self._values.of(each, lane), self._after(way)) for each, way in choices))
         if made.op == Op.Phi:
             return self._counter(value, variable)
-        if made.op == Op.ExtInst and _UMIN <= made.operands[3] <= _SCLAMP:
+        if made.op == Op.ExtInst and Glsl.UMin <= made.operands[3] <= Glsl.SClamp:
             return _extreme(made.operands[3], *(self._values.of(each, lane) for each in made.operands[4:]))
         if made.op in (
             Op.UDiv,
@@ -186,13 +186,13 @@ class Facts:
 
 
 def _extreme(function: int, a: Polynomial, *others: Polynomial) -> Definition | None:
-    is_signed = function in (_SMIN, _SMAX, _SCLAMP)
-    if function in (_UMIN, _SMIN, _UMAX, _SMAX):
+    is_signed = function in (Glsl.SMin, Glsl.SMax, Glsl.SClamp)
+    if function in (Glsl.UMin, Glsl.SMin, Glsl.UMax, Glsl.SMax):
         [b] = others
         a_first, b_first = _ordered(a, b, is_signed), _ordered(b, a, is_signed)
-        is_min = function in (_UMIN, _SMIN)
+        is_min = function in (Glsl.UMin, Glsl.SMin)
         return Definition(cases=(Case(a, a_first if is_min else b_first), Case(b, b_first if is_min else a_first)))
-    if function in (_UCLAMP, _SCLAMP):
+    if function in (Glsl.UClamp, Glsl.SClamp):
         low, high = others
         between = Case(a, (*_ordered(low, a, is_signed), *_ordered(a, high, is_signed)))
         # With its limits the wrong way round, a clamp may give anything.

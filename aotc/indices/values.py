@@ -20,7 +20,7 @@ class Values:
     def __init__(self, module: Module, flow: Flow, geometry: Geometry) -> None:
         self._module, self._flow, self._geometry = module, flow, geometry
         self._types = module.value_types()
-        self._made_by = {each.operands[1]: each for each in module.instructions if module.has_value(each)}
+        self._made_by = module.definitions()
         self._positions = {each.operands[1]: at for at, each in enumerate(flow.instructions) if module.has_value(each)}
         self._built_ins = {target: name for target, _, name in module.decorations(Decoration.BuiltIn)}
         self._words = {offset: of_formula(terms) for offset, terms in geometry.words}

@@ -88,6 +88,11 @@ class Leaf:
         return isinstance(self.type, types.Tensor) and self.type.rank > 0 and not self.primal
 
     @property
+    def is_operand(self) -> bool:
+        """Whether the study of the kernel's indices covers it."""
+        return self.is_indexed or isinstance(self.type, types.Buffer)
+
+    @property
     def is_group_count(self) -> bool:
         """The caller's `groups=`, which only the runtime reads."""
         return self.path == ("groups",) and not self.source_path and not self.primal

@@ -101,8 +101,7 @@ def _decorate_memory(module: Module, may_be_written: Callable[[str], bool]) -> l
     ]
     non_writable = [each for each in sorted(only_read) if not may_be_written(module.names[each])]
     for pointer, variable, *_ in module.all(Op.Variable):
-        held = module.types.get(module.types[pointer].operands[2])
-        if variable in buffers or (held and held.op == Op.TypeImage and held.operands[6] == 2):
+        if variable in buffers or module.is_storage_image(pointer):
             editor.decorate(variable, Decoration.Aliased)
         if variable in non_writable:
             editor.decorate(variable, Decoration.NonWritable)

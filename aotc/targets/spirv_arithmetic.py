@@ -6,10 +6,9 @@ from enum import IntEnum
 from typing import Literal
 
 from aotc.targets.spirv_editor import Editor
-from aotc.targets.spirv_module import Op
+from aotc.targets.spirv_module import Decoration, Op
 
 GLSL = "GLSL.std.450"
-_NO_CONTRACTION = 42
 _FLOAT_FORMATS = {16: "<e", 32: "<f", 64: "<d"}
 
 
@@ -116,12 +115,7 @@ class Arithmetic:
 
     def __init__(self, editor: Editor) -> None:
         self.editor = editor
-        results = editor.module.value_types()
-        self.definitions = {
-            each.operands[1]: each
-            for each in editor.module.instructions
-            if each.op > Op.Line and len(each.operands) > 1 and results.get(each.operands[1]) == each.operands[0]
-        }
+        self.definitions = editor.module.definitions()
 
     def numeric(self, type_: int) -> Numeric:
         declaration = self.editor.module.types[type_]
@@ -227,7 +221,7 @@ class Value:
 
     def in_order(self) -> "Value":
         """Keeps a driver from regrouping the operation that gave it."""
-        self.arithmetic.editor.decorate(self.id, _NO_CONTRACTION)
+        self.arithmetic.editor.decorate(self.id, Decoration.NoContraction)
         return self
 
     def lane(self, index: int) -> "Value":

@@ -1,9 +1,8 @@
 """Rewrites what Slang emits for ordinary source, but Vulkan 1.1 does not have. The validator has the last word."""
 
-from aotc.targets.spirv_module import Instruction, Module, Op, literal_string
+from aotc.targets.spirv_module import Instruction, Module, Op, Storage, literal_string
 
 _VERSION_1_3, _VERSION_1_4 = 0x00010300, 0x00010400
-_INPUT_STORAGE = 1
 _DOT_CAPABILITIES = range(6016, 6020)
 
 
@@ -11,7 +10,7 @@ class _Rewriter:
     def __init__(self, module: Module) -> None:
         self._module = module
         self._types = module.value_types()
-        self._inputs = {variable[1] for variable in module.all(Op.Variable) if variable[2] == _INPUT_STORAGE}
+        self._inputs = {variable[1] for variable in module.all(Op.Variable) if variable[2] == Storage.Input}
         self.output: list[Instruction] = []
 
     def _emit(self, op: Op, type_: int, *operands: int, result: int = 0) -> int:

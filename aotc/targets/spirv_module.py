@@ -9,6 +9,8 @@ from aotc.slang_types import round_up
 _HEADER_WORDS = 5
 _DEBUG_OPS = {2, 3, 4, 5, 6, 7, 8, 317, 330}
 
+WRITABLE_IMAGE = 2  # the Sampled operand of an image type
+
 
 class Op(IntEnum):
     Undef = 1
@@ -140,7 +142,6 @@ class Decoration(IntEnum):
     SpecId = 1
     Block = 2
     RowMajor = 4
-    ColMajor = 5
     ArrayStride = 6
     MatrixStride = 7
     BuiltIn = 11
@@ -149,6 +150,7 @@ class Decoration(IntEnum):
     Binding = 33
     DescriptorSet = 34
     Offset = 35
+    NoContraction = 42
 
 
 @dataclass
@@ -244,8 +246,17 @@ class Module:
         )
         return is_possible and len(operands) > 1 and operands[0] in self.types
 
+    def definitions(self) -> dict[int, Instruction]:
+        """The instruction that gives each value."""
+        return {each.operands[1]: each for each in self.instructions if self.has_value(each)}
+
     def value_types(self) -> dict[int, int]:
-        return {each.operands[1]: each.operands[0] for each in self.instructions if self.has_value(each)}
+        return {value: each.operands[0] for value, each in self.definitions().items()}
+
+    def is_storage_image(self, pointer: int) -> bool:
+        """Whether a variable of this pointer type holds an image that kernels can write."""
+        held = self.types.get(self.types[pointer].operands[2])
+        return bool(held and held.op == Op.TypeImage and held.operands[6] == WRITABLE_IMAGE)
 
     def members(self, type_: int) -> list[int]:
         """The type of each part of a vector, matrix, array or struct; empty for any other."""

@@ -11,7 +11,6 @@ from functools import partial
 from aotc.targets.spirv_arithmetic import Arithmetic, Glsl, MathOp, Numeric, Value, select, vector
 from aotc.targets.spirv_module import Op, Storage
 
-_FUNCTION_PARAMETER, _RETURN_VALUE = 55, 254
 _FLOAT, _DOUBLE, _UINT = Numeric("float"), Numeric("float", 64), Numeric("uint")
 _FRACTION_BITS = 23
 _SPARE_BITS = 8  # in a word that holds a float's significand
@@ -45,11 +44,11 @@ class Remainders:
     def _define(self, type_: Numeric, function: int) -> None:
         editor, scalar = self._editor, self._arithmetic.type_id(type_)
         editor.emit(Op.Function, scalar, 0, editor.declare(Op.TypeFunction, scalar, scalar, scalar), result=function)
-        x, y = (self._arithmetic.emit(_FUNCTION_PARAMETER, type_) for _ in range(2))
+        x, y = (self._arithmetic.emit(Op.FunctionParameter, type_) for _ in range(2))
         editor.add(Op.Label, editor.module.new_id())
         rest = self._of_doubles(x, y) if type_ == _DOUBLE else self._of_floats(x, y)
         rest = select(abs(x) < abs(y), x, select(x < 0, -rest, rest))
-        editor.add(_RETURN_VALUE, select(_has_remainder(x, y), rest, x.like(math.nan)).id)
+        editor.add(Op.ReturnValue, select(_has_remainder(x, y), rest, x.like(math.nan)).id)
         editor.add(Op.FunctionEnd)
 
     def _variable(self, type_: Numeric) -> int:

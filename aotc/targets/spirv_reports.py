@@ -8,7 +8,7 @@ storage buffer.
 from collections.abc import Callable
 
 from aotc.targets.spirv_editor import Editor
-from aotc.targets.spirv_module import Decoration, Instruction, Op, Storage
+from aotc.targets.spirv_module import WRITABLE_IMAGE, Decoration, Instruction, Op, Storage
 
 TEXEL_RECORD, BUFFER_RECORD = "aotc_report_texels", "aotc_report_buffer"
 
@@ -17,7 +17,7 @@ OVERRUN, _IS_CLAIMED, FAULT, RANK, SHAPE, INDEX, _IS_CUT_SHORT = 0, 1, 2, 3, 4, 
 
 _FEWEST_OFFERED = 4  # storage buffers, and storage images, on any device
 _IMAGE_BUFFER = 47  # a capability
-_BUFFER_DIMENSION, _WRITABLE, _R32UI = 5, 2, 33
+_BUFFER_DIMENSION, _R32UI = 5, 33
 _DEVICE_SCOPE, _RELAXED = 1, 0
 _DONT_UNROLL = 2
 _MAY_CAP_LOOPS = 1  # the specialisation constant
@@ -67,14 +67,13 @@ class Reporter:
     def _declare_record(self) -> None:
         editor, module, uint = self._editor, self._editor.module, self._editor.uint_type
         variables = module.all(Op.Variable)
-        held = [module.types.get(module.types[each[0]].operands[2]) for each in variables]
-        images = sum(bool(each and each.op == Op.TypeImage and each.operands[6] == _WRITABLE) for each in held)
+        images = sum(module.is_storage_image(each[0]) for each in variables)
         buffers = sum(each[2] == Storage.StorageBuffer for each in variables)
         self._is_texels = images < _FEWEST_OFFERED or buffers >= _FEWEST_OFFERED
         if self._is_texels:
             editor.require(_IMAGE_BUFFER)
             storage = Storage.UniformConstant
-            self._type = editor.declare(Op.TypeImage, uint, _BUFFER_DIMENSION, 0, 0, 0, _WRITABLE, _R32UI)
+            self._type = editor.declare(Op.TypeImage, uint, _BUFFER_DIMENSION, 0, 0, 0, WRITABLE_IMAGE, _R32UI)
         else:
             storage, words = Storage.StorageBuffer, editor.declare_unique(Op.TypeRuntimeArray, uint)
             self._type = editor.declare_unique(Op.TypeStruct, words)

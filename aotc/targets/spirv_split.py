@@ -9,7 +9,7 @@ not show the batch.
 from array import array
 from itertools import chain, pairwise
 
-from aotc.targets.spirv_module import Instruction, Module, Op, literal_string
+from aotc.targets.spirv_module import Instruction, Module, Op, Storage, literal_string
 
 # For each known opcode, the operands that are numbers and not ids.
 _NONE = slice(0, 0)
@@ -45,7 +45,6 @@ _CAPABILITY_OF_TYPE = {
 # Only instructions that are not known here need these, so an entry point that is cut out does not.
 _IMAGE_CAPABILITIES = {43, 44, 49, 50, 55, 56}
 _KNOWN_CAPABILITIES = {_SHADER, *_CAPABILITY_OF_TYPE.values(), *_IMAGE_CAPABILITIES}
-_PRIVATE_STORAGE = 6
 _MAIN = list(array("I", b"main\0\0\0\0"))
 
 
@@ -135,7 +134,7 @@ class Splitter:
             if any(each.op == Op.FunctionCall for each in self._bodies[called]):
                 raise Unsplittable
             body += map(renumbered, _in_flow_order(self._bodies[called]))
-        if any(each.op == Op.Variable and each.operands[2] == _PRIVATE_STORAGE for each in declarations):
+        if any(each.op == Op.Variable and each.operands[2] == Storage.Private for each in declarations):
             raise Unsplittable  # the optimiser would have removed it, had no other entry point used it
         annotations = [renumbered(each) for old in list(numbers) for each in self._annotations.get(old, ())]
         inputs = sorted(numbers[old] for old in rest[len(name) // 4 + 1 :] if old in numbers)

@@ -9,7 +9,7 @@ from aotc.targets.spirv_module import Instruction, Op
 _IMAGE_QUERY = 50  # a capability
 _BUFFER = 5  # the dimension of a texel buffer, which has no levels
 _LOD, _CONSTANT_OFFSET, _OFFSET = 2, 8, 16  # image operands, in the order that their values follow the mask
-# Their indices are those of a tensor, which only a checked build tests.
+# Their indices are those of a tensor, which has tests of its own.
 _TEXTURE_TENSORS = ("aotc_texels", "aotc_image1", "aotc_image2", "aotc_image4")
 
 

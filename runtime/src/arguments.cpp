@@ -16,9 +16,6 @@ using tables::Ranks;
 
 namespace {
 
-const AnyTexture& texture_of(const void* given) { return *static_cast<const AnyTexture*>(given); }
-const TextureView& texture_view_of(const void* given) { return *static_cast<const TextureView*>(given); }
-
 // A ByteAddressBuffer, which takes any dtype. It alone has no rank.
 bool is_bytes(const Argument& argument) { return argument.kind == Kind::buffer && argument.rank == 0; }
 

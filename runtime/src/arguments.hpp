@@ -19,7 +19,10 @@ bool is_shared(const tables::Variant& variant, Arguments arguments, size_t argum
 inline bool is_view(const tables::Argument& argument) {
   return argument.kind == tables::Kind::tensor || argument.kind == tables::Kind::buffer;
 }
-inline const Layout& layout_of(const void* given) { return static_cast<const View*>(given)->layout(); }
+inline const View& view_of(const void* given) { return *static_cast<const View*>(given); }
+inline const AnyTexture& texture_of(const void* given) { return *static_cast<const AnyTexture*>(given); }
+inline const TextureView& texture_view_of(const void* given) { return *static_cast<const TextureView*>(given); }
+inline const Layout& layout_of(const void* given) { return view_of(given).layout(); }
 // The dimensions that are not those of an element.
 inline int outer_rank(const tables::Argument& argument, const Layout& layout) {
   return layout.rank - int(argument.inner.size());

@@ -16,8 +16,6 @@ namespace {
 
 constexpr size_t kMostSpareTextures = 16;
 
-const View& view_of(const void* given) { return *static_cast<const View*>(given); }
-
 // Whether `test` holds for some argument that the kernel writes, and whose storage is that of the input.
 template <class Test> bool any_output_on(const tables::Variant& variant, Arguments arguments, size_t input, Test test) {
   const Storage* storage = storage_of(variant.arguments[input], arguments[input]);
@@ -65,10 +63,10 @@ Result<Arguments> Snapshots::take(const std::shared_ptr<DeviceState>& device, co
     copy.texture = {};
     ++taken_;
     if (variant.arguments[i].kind == Kind::texture) {
-      AOTC_TRY(copy_texture(copy, *static_cast<const AnyTexture*>(arguments[i])));
+      AOTC_TRY(copy_texture(copy, texture_of(arguments[i])));
       arguments_[i] = &copy.texture;
     } else if (variant.arguments[i].kind == Kind::texture_tensor) {
-      const TextureView& source = *static_cast<const TextureView*>(arguments[i]);
+      const TextureView& source = texture_view_of(arguments[i]);
       AOTC_TRY(copy_texture(copy, source.texture()));
       copy.texture_view = {copy.texture, source.dtype(), source.map()};
       arguments_[i] = &copy.texture_view;
