@@ -9,7 +9,7 @@ from aotc.bundle.publish import MANIFEST, publish, sha256
 from aotc.cache.store import Cache
 from aotc.codegen import CodeGenerator
 from aotc.context import Context, path_name
-from aotc.derivatives import build_derivatives
+from aotc.derivatives import build_derivatives, note_stored_loops, settle_derivatives
 from aotc.diagnostics import BuildError, Diagnostic, has_errors
 from aotc.inputs import Inputs
 from aotc.loaders.c import c_loader
@@ -58,8 +58,10 @@ def compile_spec(
     load_templates()
     plans = plan_spec(context, targets, faults)
     generator = CodeGenerator(context, faults)
+    plans = settle_derivatives(plans, generator, faults)
     built = generator.build(plans, targets)
     derived, derived_built = build_derivatives(plans, built, targets, generator, faults)
+    note_stored_loops(built + derived_built, faults)
     order = {kernel.name: index for index, kernel in enumerate(spec.kernels)}
     plans = sorted(plans + derived, key=lambda plan: (order[plan.kernel.name], plan.name))
     assembler = Assembler(built + derived_built, faults)

@@ -22,7 +22,18 @@ from aotc.manifest import label_of
 from aotc.plan.arguments import MAX_ARGUMENTS
 from aotc.plan.model import VariantPlan
 from aotc.plan.variants import MAX_MAPPED
-from aotc.slang.jobs import GENERATED_PATH, Code, Compiled, CompileJob, Indexing, LoopFacts, LoopJob, Sources, Target
+from aotc.slang.jobs import (
+    GENERATED_PATH,
+    Code,
+    Compiled,
+    CompileJob,
+    DerivativeFacts,
+    DerivativeJob,
+    Indexing,
+    Repairs,
+    Sources,
+    Target,
+)
 from aotc.slices import Slice, in_batches, sources_of
 from aotc.targets.spirv_reports import BUFFER_RECORD, TEXEL_RECORD
 from aotc.workers import WorkerCrash
@@ -54,12 +65,12 @@ class _Parcel:
 
 
 def _kind(parcel: _Parcel) -> Hashable:
-    """Loops are rewritten, and element access is generated, for a whole job. Those with different needs stay apart."""
+    """Sources are repaired, and element access is generated, for a whole job. Those with different needs stay apart."""
     plan = parcel.plans[0]
     narrow = tuple((leaf.type.slang, leaf.storage) for leaf in plan.arguments)
     return (
         parcel.job.options.target,
-        parcel.job.loops,
+        parcel.job.repairs,
         narrow if any(leaf.storage for leaf in plan.arguments) else (),
     )
 
@@ -132,16 +143,21 @@ class CodeGenerator:
         texts += [value for _, value in self.context.options("ptx").defines]
         return any(text is None or any(word in text for word in _TARGET_WORDS) for text in texts)
 
-    def probe_loops(self, plans: list[VariantPlan]) -> list[list[LoopFacts] | None]:
-        def probe(plan: VariantPlan) -> list[LoopFacts] | None:
-            for mirrored in (False, True):
-                with suppress(WorkerCrash):
-                    facts, _ = self.context.run_cached(LoopJob(self._job([plan], "spirv", mirrored)[0]))
-                    if facts is not None:
-                        return [replace(each, location=self.context.inputs.place(each.location)) for each in facts]
+    def study_derivatives(self, plan: VariantPlan) -> DerivativeFacts | None:
+        """None if the kernel does not compile, and then that has been reported."""
+        target: Target = "spirv" if "spirv" in plan.kernel.targets else "ptx"
+        if not self._fits(plan, target):
             return None
-
-        return self.context.workers.map(probe, plans)
+        try:
+            for mirrored in (False, True):
+                job = replace(self._job([plan], target, mirrored)[0], repairs=Repairs())
+                answer, _ = self.context.run_cached(DerivativeJob(job, plan.kernel.entry.unroll))
+                if isinstance(answer, DerivativeFacts):
+                    return answer
+            self._report(plan, answer)
+        except WorkerCrash as crash:
+            self._fail(plan, f"Slang crashed while reading {plan.name}{_label(plan)} ({crash})")
+        return None
 
     def _fits(self, plan: VariantPlan, target: Target) -> bool:
         before, block = len(self._faults), parameter_block(plan, target)
@@ -173,8 +189,9 @@ class CodeGenerator:
 
     def _job(self, plans: list[VariantPlan], target: Target, mirrored: bool) -> tuple[CompileJob, list[EntryPoint]]:
         generated, entries = generate_source(plans, target, mirrored)
-        sources, loops = Sources((self.context.unit_of(plans[0].kernel).source,)), tuple(plans[0].loops.items())
-        job = CompileJob(self.context.options(target), sources, generated, tuple(each.entry for each in entries), loops)
+        sources = Sources((self.context.unit_of(plans[0].kernel).source,))
+        options, compiled = self.context.options(target), tuple(each.entry for each in entries)
+        job = CompileJob(options, sources, generated, compiled, plans[0].repairs)
         return job, entries
 
     def _parcel(self, plans: list[VariantPlan], target: Target) -> _Parcel:

@@ -1,16 +1,13 @@
 """Builds on the compiled forward kernels: what they really do with their arguments, and their derivatives."""
 
-import math
 from dataclasses import replace
 
 from aotc import slang_types as types
 from aotc.codegen import Built, CodeGenerator
-from aotc.diagnostics import Diagnostic
+from aotc.diagnostics import Diagnostic, Location
 from aotc.plan.derivatives import check_differentiable, derive
 from aotc.plan.model import VariantPlan
-from aotc.slang.jobs import LoopFacts, Target
-
-MOST_UNROLLED = 4096  # turns of a loop and those written inside it, multiplied
+from aotc.slang.jobs import LoopEdit, LoopFacts, Target
 
 
 def _uses(built: Built) -> dict[int, set[str]]:
@@ -31,39 +28,62 @@ def _settle_views(plan: VariantPlan, uses: dict[int, set[str]]) -> None:
             leaf.type = replace(leaf.type, access="atomic" if "atomic" in used else access)
 
 
-def _settle_loops(plan: VariantPlan, loops: list[LoopFacts], faults: list[Diagnostic]) -> None:
-    by_key = {loop.key: loop for loop in loops}
+def _settle_loop(plan: VariantPlan, loop: LoopFacts, location: Location) -> LoopEdit:
+    if loop.is_unrolled:
+        return LoopEdit()
+    # The path would tie the bundle to this machine.
+    file = location.file.replace("\\", "/").rpartition("/")[2]
+    bound = f"[MaxIters({loop.bound})]" if loop.bound else "[MaxIters]"
+    fault = plan.fault_number(
+        f"the loop at {file}:{location.line} ran past its {bound}, so the gradients are wrong; raise the bound"
+    )
+    plan.stored_loops.append(location)
+    return LoopEdit(fault, loop.bound, loop.count, loop.has_plain_counters)
 
-    def turns(loop: LoopFacts) -> int:
-        inner = [turns(by_key[key]) for key in loop.inside if key in by_key and plan.loops[key] == 0]
-        return math.prod([loop.count or 1, max(inner, default=1)])
 
-    for loop in reversed(loops):  # inner ones first
-        name = f"kernel '{plan.kernel.name}'"
-        if loop.excess > 0:
-            message = (
-                f"{name}: this loop runs {loop.count} times, past its [MaxIters({loop.bound})], "
-                "which would give a wrong gradient; raise the bound"
-            )
-            faults.append(Diagnostic(loop.location, message))
-        if loop.count is not None and turns(loop) <= MOST_UNROLLED:
-            plan.loops[loop.key] = 0
+def settle_derivatives(
+    plans: list[VariantPlan], generator: CodeGenerator, faults: list[Diagnostic]
+) -> list[VariantPlan]:
+    """Decides what becomes of the loops that each plan differentiates. Gives the plans whose derivatives are sound."""
+    context = generator.context
+    asked = [plan for plan in plans if plan.mode != "forward" or plan.signature.may_take_derivatives]
+    refused = []
+    for plan, facts in zip(asked, context.workers.map(generator.study_derivatives, asked), strict=True):
+        if not facts or facts.faults:
+            refused.append((plan, facts.faults if facts else ()))
             continue
-        if not loop.can_be_guarded:
-            faults.append(
-                Diagnostic(
-                    loop.location,
-                    f"{name}: the bound of a loop whose body is outside its macro cannot be checked; "
-                    "write the loop out",
-                )
+        loops = tuple((loop.key, _settle_loop(plan, loop, context.inputs.place(loop.location))) for loop in facts.loops)
+        plan.repairs = facts.repairs and replace(facts.repairs, loops=loops)
+
+    without_backward = {plan.kernel.name for plan, _ in refused if plan.mode == "bwd"}
+    for plan, reasons in refused:
+        kernel = plan.kernel
+        # `differentiable: true` asks for what there is, and many functions have only a backward derivative.
+        is_optional = plan.mode == "jvp" and "bwd" in kernel.modes and kernel.name not in without_backward
+        for reason in reasons:
+            location = context.inputs.place(reason.location) if reason.location else plan.signature.location
+            if is_optional:
+                faults.append(Diagnostic(location, f"kernel '{plan.name}' is left out: {reason.message}", "note"))
+            else:
+                faults.append(Diagnostic(location, f"kernel '{kernel.name}': {reason.message}"))
+    # The variants of a kernel stand or fall together.
+    names = {plan.name for plan, _ in refused}
+    return [plan for plan in plans if plan.name not in names]
+
+
+def note_stored_loops(built: list[Built], faults: list[Diagnostic]) -> None:
+    by_plan: dict[int, list[Built]] = {}
+    for each in sorted(built, key=lambda each: each.target):
+        by_plan.setdefault(id(each.entry.plan), []).append(each)
+    for own in by_plan.values():
+        plan = own[0].entry.plan
+        scratch = " and ".join(f"{each.code.scratch} bytes on {each.target}" for each in own)
+        for location in plan.stored_loops:
+            message = (
+                f"kernel '{plan.name}' keeps every turn of this loop, as it is not unrolled; "
+                f"each thread needs scratch of {scratch}"
             )
-        # The path would tie the bundle to this machine.
-        file = loop.location.file.replace("\\", "/").rpartition("/")[2]
-        plan.loops[loop.key] = plan.fault_number(
-            f"the loop at {file}:{loop.location.line} ran past its [MaxIters({loop.bound})], "
-            "so the gradients are wrong; raise the bound"
-        )
-        plan.stored_loops.append(loop.location)
+            faults.append(Diagnostic(location, message, "note"))
 
 
 def build_derivatives(
@@ -79,43 +99,20 @@ def build_derivatives(
         each.entry.settle_steps(each.code)
 
     derived: list[VariantPlan] = []
-    probed: list[tuple[VariantPlan, VariantPlan]] = []
     for plan in studied:
         forward = generator.studied.get(id(plan))
         uses = _uses(forward) if forward else {}
         if forward:
             _settle_views(plan, uses)
         if plan.kernel.modes and check_differentiable(plan, uses, faults):
-            for mode in plan.kernel.modes:
-                derived.append(derive(plan, mode, uses))
-                if mode == "bwd" and plan.signature.has_bounded_loops:
-                    probed.append((plan, derived[-1]))
-    for (plan, backward), loops in zip(probed, generator.probe_loops([plan for plan, _ in probed]), strict=True):
-        if loops is None:
-            faults.append(
-                plan.kernel.error(
-                    "its [MaxIters] loops cannot be checked, because it does not compile to SPIR-V", "differentiable"
-                )
-            )
-        _settle_loops(backward, loops or [], faults)
+            derived += [derive(plan, mode, uses) for mode in plan.kernel.modes]
 
+    derived = settle_derivatives(derived, generator, faults)
     results = generator.build(derived, targets)
-    by_plan: dict[int, list[Built]] = {}
-    for each in sorted(results, key=lambda each: each.target):
-        by_plan.setdefault(id(each.entry.plan), []).append(each)
-    for plan in derived:
-        own = by_plan.get(id(plan), [])
-        scratch = " and ".join(f"{each.code.scratch} bytes on {each.target}" for each in own)
-        for location in plan.stored_loops if own else ():
-            message = (
-                f"kernel '{plan.name}' keeps every turn of this loop, as it is not unrolled; "
-                f"each thread needs scratch of {scratch}"
-            )
-            faults.append(Diagnostic(location, message, "note"))
-        for each in own:
-            if each.target == "spirv":
-                _refuse_unreached_gradients(each)
-                each.entry.settle_steps(each.code)
+    for each in results:
+        if each.target == "spirv":
+            _refuse_unreached_gradients(each)
+            each.entry.settle_steps(each.code)
     return derived, results
 
 

@@ -77,6 +77,4 @@ def derive(plan: VariantPlan, mode: Mode, uses: dict[int, set[str]]) -> VariantP
         elif leaf.access == "write" or (not leaf.differential and "write" in uses.get(index, ())):
             leaf.drops_stores = isinstance(leaf.type, types.Tensor) and not leaf.type.in_texture
             leaf.used_as = "read" if leaf.drops_stores else None
-    return replace(
-        plan, mode=mode, arguments=primals + gradients, loops={}, faults=[], stored_loops=[], indexing=Indexing()
-    )
+    return replace(plan, mode=mode, arguments=primals + gradients, faults=[], stored_loops=[], indexing=Indexing())

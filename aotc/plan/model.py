@@ -8,7 +8,7 @@ from aotc import manifest
 from aotc import slang_types as types
 from aotc.diagnostics import Location
 from aotc.formats import Storage
-from aotc.slang.jobs import Indexing, LoopKey, Path, Signature
+from aotc.slang.jobs import Indexing, Path, Repairs, Signature
 from aotc.spec.reader import KernelSpec
 
 Mode = Literal["forward", "bwd", "jvp"]
@@ -111,7 +111,7 @@ class VariantPlan:
     workgroup: tuple[int, int, int]
     mode: Mode = "forward"
     steps_per_thread: int = 1
-    loops: dict[LoopKey, int] = field(default_factory=dict)  # 0 to unroll, or a number in `faults` from 1
+    repairs: Repairs | None = None  # None if it takes no derivative
     faults: list[str] = field(default_factory=list)
     stored_loops: list[Location] = field(default_factory=list)
     indexing: Indexing = field(default_factory=Indexing)  # once its SPIR-V has been read

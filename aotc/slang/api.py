@@ -7,7 +7,7 @@ import ctypes
 import importlib.util
 from collections.abc import Callable, Sequence
 from ctypes import POINTER, byref, c_char_p, c_int, c_int64, c_size_t, c_void_p
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 from typing import Any
 
@@ -21,10 +21,11 @@ _COMPOSE, _CREATE_REQUEST, _LOAD_FROM_BLOB, _LOAD_FROM_STRING, _DECL_LOCATION = 
 _MODULE_COUNT, _MODULE = 17, 18
 _GET_LAYOUT, _ENTRY_POINT_CODE, _LINK, _TARGET_CODE = 4, 6, 10, 14
 _ENTRY_POINT_COUNT, _DEFINED_ENTRY_POINT, _SERIALISE, _FIND_ENTRY_POINT, _MODULE_REFLECTION = 18, 19, 20, 25, 28
-_ENTRY_POINT_FUNCTION = 17
+_ENTRY_POINT_FUNCTION, _DISASSEMBLE = 17, 29
 
 _SLANG_LANGUAGE, _CUDA_LANGUAGE = 1, 6
 _COMPUTE_STAGE = 6
+_STANDARD_OUTPUT = 1  # a writer's channel
 _NO_CODEGEN = 1 << 4
 _SESSION_DESC_SIZE, _FILE_SYSTEM_FIELD = 96, 8  # bytes; pointers from its start
 _NOT_FOUND, _NO_INTERFACE = 0x82000005 - (1 << 32), 0x80004002 - (1 << 32)
@@ -132,27 +133,46 @@ def compiler() -> Compiler:
     return Compiler()
 
 
-class _FileSystem:
-    """An ISlangFileSystem whose files come from a Python function."""
+class _Interface:
+    """An object whose virtual functions, after those of ISlangUnknown, are Python's."""
 
-    def __init__(self, read: Callable[[str], bytes | None]) -> None:
-        def load_file(_: int, path: bytes, blob: Any) -> int:
-            content = read(path.decode(errors="surrogateescape"))
-            if content is None:
-                return _NOT_FOUND
-            blob[0] = call("slang_createBlob", c_void_p, content or b"\n", len(content) or 1)
-            return 0
-
+    def __init__(self, *functions: Any) -> None:
         self._functions = (
             ctypes.CFUNCTYPE(c_int, c_void_p, c_void_p, c_void_p)(lambda *_: _NO_INTERFACE),
             ctypes.CFUNCTYPE(c_int, c_void_p)(lambda _: 1),  # Python owns it, so references are not counted
             ctypes.CFUNCTYPE(c_int, c_void_p)(lambda _: 1),
-            ctypes.CFUNCTYPE(c_void_p, c_void_p, c_void_p)(lambda *_: None),
-            ctypes.CFUNCTYPE(c_int, c_void_p, c_char_p, POINTER(c_void_p))(load_file),
+            *functions,
         )
         self._table = (c_void_p * len(self._functions))(*(ctypes.cast(each, c_void_p) for each in self._functions))
         self._object = c_void_p(ctypes.addressof(self._table))
         self.handle = ctypes.addressof(self._object)
+
+
+_DOES_NOTHING = ctypes.CFUNCTYPE(c_void_p, c_void_p)(lambda _: None)
+
+
+def _file_system(read: Callable[[str], bytes | None]) -> _Interface:
+    """An ISlangFileSystem."""
+
+    def load_file(_: int, path: bytes, blob: Any) -> int:
+        content = read(path.decode(errors="surrogateescape"))
+        if content is None:
+            return _NOT_FOUND
+        blob[0] = call("slang_createBlob", c_void_p, content or b"\n", len(content) or 1)
+        return 0
+
+    return _Interface(_DOES_NOTHING, ctypes.CFUNCTYPE(c_int, c_void_p, c_char_p, POINTER(c_void_p))(load_file))
+
+
+def _writer(written: list[bytes]) -> _Interface:
+    """An ISlangWriter, of whose six functions the preprocessor calls only `write`."""
+
+    def write(_: int, characters: int, count: int) -> int:
+        written.append(ctypes.string_at(characters, count))
+        return 0
+
+    function = ctypes.CFUNCTYPE(c_int, c_void_p, c_void_p, c_size_t)(write)
+    return _Interface(*[_DOES_NOTHING] * 2, function, *[_DOES_NOTHING] * 3)
 
 
 class Session:
@@ -169,7 +189,7 @@ class Session:
         ):
             raise OSError(f"Slang refused the options {options}")
         if read:
-            self._files = _FileSystem(read)
+            self._files = _file_system(read)
             description[_FILE_SYSTEM_FIELD] = self._files.handle
         self.handle = output(lambda out: _method(compiler.handle, _CREATE_SESSION, c_int, description, out))
 
@@ -189,12 +209,28 @@ class Session:
             raise OSError(f"the module '{name}' did not compile:\n{text(take_blob(messages.value or 0))}")
         return module
 
-    def modules(self) -> list[Handle]:
-        """The declarations of each module that has been loaded or imported."""
-        loaded = (
+    def loaded(self) -> list[Handle]:
+        """Each module that has been loaded or imported."""
+        return [
             _method(self.handle, _MODULE, c_void_p, at) for at in range(_method(self.handle, _MODULE_COUNT, c_int64))
-        )
-        return [_method(module, _MODULE_REFLECTION, c_void_p) for module in loaded]
+        ]
+
+    def modules(self) -> list[Handle]:
+        """Their declarations."""
+        return [_method(module, _MODULE_REFLECTION, c_void_p) for module in self.loaded()]
+
+    def preprocess(self, path: str) -> bytes | None:
+        """The file's tokens with a space after each, or None if it has errors."""
+        written: list[bytes] = []
+        writer, request = _writer(written), output(lambda out: _method(self.handle, _CREATE_REQUEST, c_int, out))
+        call("spProcessCommandLineArguments", c_int, request, _strings(["-E", _TAB_SEPARATED_MESSAGES]), 2)
+        call("spSetWriter", None, request, _STANDARD_OUTPUT, writer.handle)
+        unit = call("spAddTranslationUnit", c_int, request, _SLANG_LANGUAGE, "aotc_unit")
+        call("spAddTranslationUnitSourceFile", None, request, unit, path)
+        has_failed = call("spCompile", c_int, request) < 0
+        has_failed |= "\terror\t" in text(call("spGetDiagnosticOutput", c_char_p, request))
+        release(request)
+        return None if has_failed else b"".join(written)
 
     def location(self, declaration: Handle) -> tuple[str, int, int]:
         """The file, line and column."""
@@ -239,6 +275,13 @@ class Unit:
     def declarations(self) -> Handle:
         declarations: Handle = _method(self._module, _MODULE_REFLECTION, c_void_p)
         return declarations
+
+    def disassemble(self) -> list[str]:
+        """Its own IR, and then that of each module in the session."""
+        return [
+            text(take_blob(output(partial(_method, module, _DISASSEMBLE, c_int))))
+            for module in (self._module, *self.session.loaded())
+        ]
 
     def entry_point_functions(self) -> list[Handle]:
         """The functions that the source itself marks as entry points."""

@@ -10,7 +10,8 @@ Target = Literal["spirv", "ptx"]
 
 Path = tuple[str | int, ...]  # a parameter, then the fields and indices inside it
 Terms = tuple[tuple[str, int, int], ...]  # a formula in postfix order, with the fields of manifest.Term
-LoopKey = tuple[str, int]  # a file, and a position in it
+# A token after preprocessing: its file, the position of the mark before it, its text, and how many such lie between.
+TokenKey = tuple[str, int, str, int]
 
 GENERATED_PATH = "<aotc>"  # how Slang's messages name generated source
 
@@ -93,21 +94,8 @@ class Signature:
     globals: tuple[str, ...]
     natives: dict[Target, Natives]
     uses_torch: bool
-    has_bounded_loops: bool
+    may_take_derivatives: bool  # by itself, with fwd_diff or bwd_diff
     wave_size: int | None
-
-
-@dataclass(frozen=True)
-class LoopFacts:
-    """A [MaxIters] loop that a kernel reaches."""
-
-    key: LoopKey
-    location: Location
-    bound: str
-    count: int | None  # None when only the run shows it
-    excess: int  # turns past the bound
-    can_be_guarded: bool
-    inside: tuple[LoopKey, ...]
 
 
 @dataclass(frozen=True)
@@ -190,27 +178,67 @@ class Entry:
 
 
 @dataclass(frozen=True)
+class LoopEdit:
+    """What becomes of a loop that is differentiated in reverse."""
+
+    fault: int = 0  # the number to report on an overrun; 0 to unroll it
+    bound: int = 0  # these three are as in LoopFacts
+    count: int | None = None
+    has_plain_counters: bool = False
+
+
+@dataclass(frozen=True)
+class Repairs:
+    """Changes to a source that keep its meaning, and keep Slang from differentiating it wrongly."""
+
+    loops: tuple[tuple[TokenKey, LoopEdit], ...] = ()
+    subscripts: tuple[TokenKey, ...] = ()  # reads that become calls
+    no_diff_calls: tuple[TokenKey, ...] = ()  # whose results are detached
+    no_diff_parameters: tuple[tuple[TokenKey, str], ...] = ()  # to detach, each after its function's name
+
+
+@dataclass(frozen=True)
 class CompileJob:
     options: Options
     sources: Sources
     generated: str
     entries: tuple[Entry, ...]
-    loops: tuple[tuple[LoopKey, int], ...] = ()  # 0 to unroll, or the number to report on an overrun
+    repairs: Repairs | None = None  # None if it takes no derivative
     is_batch: bool = False  # then an entry that cannot be cut from their one module gets no code
 
 
 @dataclass(frozen=True)
-class LoopJob:
-    """Asks about the loops that the one entry reaches. The answer is a list of LoopFacts, or None."""
+class DerivativeJob:
+    """Asks about the derivatives that one entry takes. The answer is DerivativeFacts, or why it does not compile."""
 
-    forward: CompileJob
+    compilation: CompileJob
+    unroll_budget: int
 
     @property
     def sources(self) -> Sources:
-        return self.forward.sources
+        return self.compilation.sources
 
 
-Job = ReflectJob | CompileJob | LoopJob
+@dataclass(frozen=True)
+class LoopFacts:
+    """A loop that is differentiated in reverse, over all the specialisations that a kernel reaches."""
+
+    key: TokenKey
+    location: Location
+    bound: int  # the greatest; 0 if none is known
+    is_unrolled: bool
+    count: int | None  # the most turns, where they are known to be within the bound
+    has_plain_counters: bool
+
+
+@dataclass(frozen=True)
+class DerivativeFacts:
+    repairs: Repairs | None = None  # but for those of the loops; None if it takes no derivative
+    loops: tuple[LoopFacts, ...] = ()
+    faults: tuple[Fault, ...] = ()  # why a derivative would be wrong
+
+
+Job = ReflectJob | CompileJob | DerivativeJob
 
 
 @dataclass(frozen=True)

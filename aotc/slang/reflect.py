@@ -97,7 +97,7 @@ class Reflector:
             used,
             {self._target: layouts.natives},
             self._rewriter.uses_torch,
-            self._rewriter.has_bounded_loops,
+            self._rewriter.may_take_derivatives,
             self._wave_size(entry_point) if entry_point else None,
         )
 

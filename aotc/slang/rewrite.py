@@ -1,20 +1,24 @@
 """Changes made to users' sources as Slang reads them. Files on disk and line numbers stay as they are."""
 
 import re
-from collections.abc import Callable, Iterable
-from contextlib import suppress
+from collections.abc import Iterable
+from contextlib import closing, suppress
 from functools import lru_cache
 from pathlib import Path
 
 from aotc.files import State, read_file, source_text
+from aotc.slang import api
 from aotc.slang.jobs import Options, Sources
 from aotc.slang.number_edits import NumberEdits
 from aotc.slang.tensor_interfaces import concrete_tensor_edits
 from aotc.slang.text import Edit, Unbalanced, apply_edits, bracket_end, code_only
+from aotc.slang.tokens import TokenEditor, as_source, mark_edits, read_tokens
 
 IMPORTABLE_FOLDER = Path(__file__).parent / "importable"
 
 _TORCH_NAMES = re.compile(r"\b((Diff)?TensorView\b(?!\s*<\s*\d)|cuda(ThreadIdx|BlockIdx|BlockDim)\b)")
+# A mere mention errs on the safe side: it only makes the build ask Slang about the kernel's derivatives.
+_DERIVATIVE_WORD = re.compile(r"(?<!\bno)_diff\b|\b__apply\b")
 # aotc passes parameters in push constants itself, and a slang-torch kernel is an ordinary function here.
 _ALWAYS_DROPPED = r"(vk::)?push_constant|AutoPyBindCUDA|C(UDA|uda)Kernel"
 # Without these an entry point is an ordinary function, which aotc's own can call.
@@ -53,9 +57,14 @@ def _uses_torch(code: str) -> bool:
 
 
 def traits_of(*sources: str) -> tuple[bool, bool]:
-    """What holds for all kernels of a file once it holds anywhere in it: slang-torch's names, and bounded loops."""
+    """What holds for all kernels of a file once it holds anywhere in it: slang-torch's names, and derivatives."""
     code = code_only("\n".join(sources))
-    return _uses_torch(code), "MaxIters" in code
+    return _uses_torch(code), bool(_DERIVATIVE_WORD.search(code))
+
+
+def undefines(options: Options) -> str:
+    """For text that the spec's macros are not meant for, or have already been applied to."""
+    return "".join(f"#undef {name}\n" for name, _ in options.defines)
 
 
 @lru_cache(maxsize=64)
@@ -83,25 +92,51 @@ class Rewriter:
         options: Options,
         sources: Sources,
         keeps_entry_points: bool,
-        loops: Callable[[str, str], list[Edit]] | None = None,
+        edit_tokens: TokenEditor | None = None,
         stores_loops: bool = False,
     ) -> None:
         self._stores_loops = stores_loops
-        self._options, self._cuts, self._loops = options, sources.cuts, loops
+        self._options, self._cuts, self._edit_tokens = options, sources.cuts, edit_tokens
         self._dropped = _ALWAYS_DROPPED if keeps_entry_points else f"{_ALWAYS_DROPPED}|{_ENTRY_POINT}"
         self._numbers = NumberEdits(options)
         self.uses_torch = False
-        self.has_bounded_loops = False
+        self.may_take_derivatives = any(_DERIVATIVE_WORD.search(value) for _, value in options.defines)
         self.reads: dict[str, State] = {}  # of every path that Slang tried, but for the compiler's own
         self.originals: dict[str, str] = {}
-        self.texts: dict[str, str] = {}  # as Slang got them
+        self._texts: dict[tuple[str, bool], str] = {}  # by path, without and with marks
         self._files: dict[str, tuple[State, bytes | None]] = {}
+        self._preprocessed: dict[str, bytes | None] = {}  # None for a file that Slang is to read as it is
 
     def read(self, path: str) -> bytes | None:
+        return self._read(path, is_marked=False)
+
+    def read_edited(self, session_options: list[str], path: str) -> bytes | None:
+        """A file whose tokens are edited comes preprocessed, with all that it includes."""
+        content = self.read(path)
+        if not self._edit_tokens or (path, False) not in self._texts or _is_compilers(path):
+            return content
+        if path not in self._preprocessed:
+            self._preprocessed[path] = self._preprocess(self._edit_tokens, session_options, path)
+        return self._preprocessed[path] or content
+
+    def _preprocess(self, edit_tokens: TokenEditor, session_options: list[str], path: str) -> bytes | None:
+        def read_marked(asked: str) -> bytes | None:
+            self._preprocessed.setdefault(asked, None)  # a header means nothing by itself
+            return self._read(asked, is_marked=True)
+
+        with closing(api.Session(api.compiler(), session_options, read_marked)) as session:
+            output = session.preprocess(path) or b""
+        with suppress(Unbalanced):  # Slang reports it
+            if tokens := edit_tokens(read_tokens(output.decode("latin-1"), list(self._files), path)):
+                source = as_source(tokens, code_only(self.originals[path]), undefines(self._options))
+                return f"{source}import aotc_repairs;\n".encode("latin-1")
+        return None
+
+    def _read(self, path: str, is_marked: bool) -> bytes | None:
         if path not in self._files:
             self._files[path] = read_file(Path(self._options.root, path))
-        if path in self.texts:
-            return self.texts[path].encode("latin-1")
+        if (path, is_marked) in self._texts:
+            return self._texts[path, is_marked].encode("latin-1")
         state, content = self._files[path]
         if not _is_compilers(path):
             self.reads[Path(path).as_posix()] = state
@@ -109,34 +144,30 @@ class Rewriter:
             return content
         self.originals[path] = source
         if Path(path).parent == IMPORTABLE_FOLDER:
-            self.texts[path] = "".join(f"#undef {name}\n" for name, _ in self._options.defines) + source
+            self._texts[path, is_marked] = undefines(self._options) + source
         else:
             # A file that has changed since the cuts were planned is read whole. Its hash tells the build.
             planned_for, spans = self._cuts.get(Path(path).as_posix(), (None, []))
-            self.texts[path] = self._rewrite(path, source, spans if planned_for == state else [])
-        return self.read(path)
+            self._texts[path, is_marked] = self._rewrite(path, source, spans if planned_for == state else [], is_marked)
+        return self._read(path, is_marked)
 
-    def forget_edits(self) -> None:
-        """So that the next reads ask `loops` again."""
-        self.texts.clear()
+    def forget_token_edits(self) -> None:
+        self._preprocessed.clear()
 
     def has_learnt_more(self) -> bool:
         """Whether the files must be read again, as an imported one gave the type of a name that another uses."""
         if has_changed := self._numbers.have_changed():
-            self.forget_edits()
+            self._texts.clear()
+            self.forget_token_edits()
         return has_changed
 
-    def _rewrite(self, path: str, source: str, cuts: list[tuple[int, int]]) -> str:
+    def _rewrite(self, path: str, source: str, cuts: list[tuple[int, int]], is_marked: bool) -> str:
         code, fixed, uses_torch = _study(source, self._dropped)
         edits, imports = list(fixed), "import aotc_torch;" * uses_torch
         self.uses_torch |= uses_torch
         if self._stores_loops:
             edits += concrete_tensor_edits(code)
-        if "MaxIters" in code:
-            self.has_bounded_loops = True
-            if self._loops and (loop_edits := self._loops(path, code)):
-                edits += loop_edits
-                imports += "import aotc_loops;"
+        self.may_take_derivatives |= bool(_DERIVATIVE_WORD.search(code))
         edits = _outside(cuts, edits)
         number_edits = [] if _is_compilers(path) else list(self._numbers.of(path, code))
         if number_edits := _outside([*cuts, *(edit[:2] for edit in edits)], number_edits):
@@ -149,6 +180,9 @@ class Rewriter:
             # What follows keeps its line and column.
             lines, last_line = code.count("\n", start, end), max(code.rfind("\n", start, end) + 1, start)
             edits.append((start, end, "\n" * lines + " " * (end - last_line)))
+        if is_marked:
+            replaced = [(start + 1, end) for start, end, _ in edits if end > start + 1]
+            edits[:0] = _outside(replaced, mark_edits(code, list(self._files).index(path)))
         return apply_edits(source, edits) + (f"\n{imports}\n" if imports else "")
 
 

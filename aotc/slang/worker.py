@@ -9,6 +9,9 @@ from functools import cache, partial
 from hashlib import sha256
 from pathlib import Path
 
+from aotc.autodiff.ir import read_module
+from aotc.autodiff.program import Program
+from aotc.autodiff.study import Study
 from aotc.cache.store import Cache
 from aotc.diagnostics import Diagnostic, Location, Refusal
 from aotc.files import replace_file
@@ -18,23 +21,24 @@ from aotc.slang.jobs import (
     Code,
     Compiled,
     CompileJob,
+    DerivativeFacts,
+    DerivativeJob,
     Entry,
     Job,
-    LoopFacts,
-    LoopJob,
     Options,
     Reflected,
     ReflectJob,
+    Repairs,
     Target,
 )
-from aotc.slang.loops import Probe, settled_edits
+from aotc.slang.marks import Marker
 from aotc.slang.messages import MODULE_FOLDER, parse_messages
 from aotc.slang.reflect import Reflector
-from aotc.slang.rewrite import IMPORTABLE_FOLDER, Rewriter
+from aotc.slang.repairs import repair
+from aotc.slang.rewrite import IMPORTABLE_FOLDER, Rewriter, undefines
 from aotc.slang.text import code_only
 from aotc.targets import debug, markers, nvrtc, ptx, spirv
 from aotc.targets.spirv_corrections import NoDoubleForm
-from aotc.targets.spirv_module import Module
 from aotc.targets.spirv_split import Splitter, Unsplittable
 
 _DIFF_TENSOR_HINT = re.compile(rb"(Diff|Primal)Tensor|aotc_torch")
@@ -93,11 +97,6 @@ def _module(target: Target, has_diff_tensors: bool) -> bytes:
     return module
 
 
-def _undefines(options: Options) -> str:
-    """The spec's macros are for the user's sources, and not for generated ones."""
-    return "".join(f"#undef {name}\n" for name, _ in options.defines)
-
-
 @contextmanager
 def _unit(job: ReflectJob | CompileJob, rewriter: Rewriter, *more_options: str) -> Iterator[api.Unit]:
     """Each job has its own session, since a session takes two imports of one name for the same file."""
@@ -106,7 +105,7 @@ def _unit(job: ReflectJob | CompileJob, rewriter: Rewriter, *more_options: str) 
     arguments += _DEBUG_OPTIONS[options.target] if options.debug else _PLAIN_OPTIONS[options.target]
     arguments += [f"-I{folder}" for folder in (IMPORTABLE_FOLDER, *options.include)]
     arguments += [f"-D{name}={value}" for name, value in options.defines]
-    source = _undefines(options) + "import aotc;\n"
+    source = undefines(options) + "import aotc;\n"
     source += job.generated if isinstance(job, CompileJob) else ""
     rewriter.originals[GENERATED_PATH] = source.encode().decode("latin-1")
     # DiffTensors make the module eight times slower to load, so a source is first tried without them.
@@ -114,9 +113,9 @@ def _unit(job: ReflectJob | CompileJob, rewriter: Rewriter, *more_options: str) 
         _DIFF_TENSOR_HINT.search(text or b"") for text in [source.encode(), *map(rewriter.read, job.sources.files)]
     )
     for has_diff_tensors in [True] if is_likely else [False, True]:
-        switch = f"-DAOTC_DIFF_TENSORS={has_diff_tensors:d}"
+        switched = [*arguments, f"-DAOTC_DIFF_TENSORS={has_diff_tensors:d}"]
         for may_read_again in (True, False):
-            with closing(api.Session(api.compiler(), [*arguments, switch], rewriter.read)) as session:
+            with closing(api.Session(api.compiler(), switched, partial(rewriter.read_edited, switched))) as session:
                 session.load("aotc", str(_MODULE), _module(options.target, has_diff_tensors))
                 with closing(api.Unit(session, job.sources.files, GENERATED_PATH, source)) as unit:
                     if may_read_again and rewriter.has_learnt_more():
@@ -130,7 +129,7 @@ def _unit(job: ReflectJob | CompileJob, rewriter: Rewriter, *more_options: str) 
 def _constants(session: api.Session, options: Options, constants: tuple[tuple[str, int], ...]) -> api.Handle:
     name = "aotc_constants_" + "_".join(str(value) for _, value in constants)
     source = "".join(f"export static const uint {constant} = {value};\n" for constant, value in constants)
-    return session.load(name, f"{name}.slang", _undefines(options) + source)
+    return session.load(name, f"{name}.slang", undefines(options) + source)
 
 
 def _is_valid(code: Code) -> bool:
@@ -225,6 +224,8 @@ def compile_entries(job: CompileJob, rewriter: Rewriter) -> Compiled:
     options = job.options
     with _unit(job, rewriter) as unit:
         diagnostics = _messages(unit.messages, not unit.ok)
+        if job.repairs:  # the warnings about a source were given when it was read as it is written
+            diagnostics = [each for each in diagnostics if each.severity == "error"]
         if not unit.ok:
             return Compiled([], [diagnostics])
         can_split = options.target == "spirv" and not options.debug
@@ -240,20 +241,23 @@ def compile_entries(job: CompileJob, rewriter: Rewriter) -> Compiled:
     return Compiled(codes, [diagnostics + own for _, own in results], versions)
 
 
-def probe_loops(job: CompileJob, probe: Probe, rewriter: Rewriter) -> list[LoopFacts] | None:
-    [entry] = job.entries
+def study_derivatives(job: DerivativeJob, marker: Marker, rewriter: Rewriter) -> DerivativeFacts | list[Diagnostic]:
+    """Slang reads the source again if it has subscripts that must be told apart, as only those then get marks."""
+    has_marked_subscripts = False
     while True:
-        rewriter.forget_edits()
-        with _unit(job, rewriter, "-DAOTC_PROBING=1") as unit:
-            emitted, messages = (
-                unit.generate([entry.name], _constants(unit.session, job.options, entry.constants))
-                if unit.ok
-                else (b"", "")
-            )
-        if emitted:
-            return probe.facts(Module.parse(emitted))
-        if not probe.give_up_on_failures(messages, rewriter.texts):
-            return None
+        rewriter.forget_token_edits()
+        # Slang's own checks would mark the calls that they let through as if the source said no_diff.
+        with _unit(job.compilation, rewriter, "-g1", "-disable-non-essential-validations") as unit:
+            messages, modules = _messages(unit.messages, not unit.ok), unit.disassemble() if unit.ok else []
+        if not modules:
+            if marker.withdraw(messages):
+                continue
+            return [marker.in_source(each) for each in messages]
+        program = Program([read_module(each) for each in modules], marker.files)
+        study = Study(program, job.compilation.entries[0].name, job.unroll_budget)
+        if has_marked_subscripts or not (brackets := study.brackets_to_mark()):
+            return study.facts(marker.numbered)
+        marker.subscripts, has_marked_subscripts = brackets, True
 
 
 def answer(job: Job) -> tuple[object, dict[str, str | None]]:
@@ -261,13 +265,17 @@ def answer(job: Job) -> tuple[object, dict[str, str | None]]:
     if isinstance(job, ReflectJob):
         rewriter = Rewriter(job.options, job.sources, keeps_entry_points=True)
         return reflect(job, rewriter), rewriter.reads
-    if isinstance(job, LoopJob):
-        probe = Probe()
-        rewriter = Rewriter(job.forward.options, job.sources, keeps_entry_points=False, loops=probe.edits)
-        return probe_loops(job.forward, probe, rewriter), rewriter.reads
-    loops = partial(settled_edits, dict(job.loops))
+    if isinstance(job, DerivativeJob):
+        marker = Marker()
+        rewriter = Rewriter(job.compilation.options, job.sources, keeps_entry_points=False, edit_tokens=marker.mark)
+        return study_derivatives(job, marker, rewriter), rewriter.reads
+    repairs = job.repairs or Repairs()
     rewriter = Rewriter(
-        job.options, job.sources, keeps_entry_points=False, loops=loops, stores_loops=any(dict(job.loops).values())
+        job.options,
+        job.sources,
+        keeps_entry_points=False,
+        edit_tokens=partial(repair, repairs) if repairs != Repairs() else None,
+        stores_loops=any(edit.fault for _, edit in repairs.loops),
     )
     return compile_entries(job, rewriter), rewriter.reads
 

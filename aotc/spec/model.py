@@ -156,6 +156,9 @@ class Kernel(_Section):
         BeforeValidator(_as_truth),
         WithJsonSchema({"enum": [True, False, "bwd", "jvp"]}),
     ] = Field(default="false", description="Adds NAME_bwd and NAME_jvp, or just the one named.")
+    unroll: int = Field(
+        default=3000, ge=0, description="The most instructions that unrolling may add to a backward derivative."
+    )
     workgroup: Annotated[Sizes, _expand("x")] | None = Field(default=None, description="Threads in a workgroup.")
     bounds: Literal["checked", "unchecked"] = Field(
         default="checked", description="With `unchecked`, an index outside its tensor may reach any memory."

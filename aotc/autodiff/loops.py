@@ -1,0 +1,217 @@
+"""The loops that a kernel differentiates in reverse: how often they run, and which are small enough to unroll."""
+
+from dataclasses import dataclass, field
+
+from aotc.autodiff.control_flow import Graph
+from aotc.autodiff.ir import Instruction, Term
+from aotc.autodiff.program import ARITHMETIC, Bound, Mode, Program, is_integer, is_pointer, plain_type
+from aotc.diagnostics import Location
+
+MARK = "aotc_loop"  # called with the loop's number at the top of its body
+_MOST_COUNTED = 100_000
+_RANGES = {"Int": range(-(2**31), 2**31), "UInt": range(2**32), "Bool": range(2)}
+
+# What these add to the size of the code, in instructions. They follow the time that each takes to build.
+_BUILTIN_SIZE, _TENSOR_ACCESS_SIZE = 4, 60
+_ARRAY_ACCESSES = ("getElement", "getElementPtr", "updateElement")
+
+
+@dataclass(eq=False)
+class Body:
+    """Of a function or a loop."""
+
+    own_size: int = 0
+    calls: list["Body"] = field(default_factory=list)
+    loops: list["Loop"] = field(default_factory=list)
+
+
+@dataclass(eq=False)
+class Loop:
+    """One specialisation of a loop in the source."""
+
+    location: Location | None
+    is_reversed: bool
+    is_forced: bool  # by [ForceUnroll]
+    bound: int | None
+    count: int | None  # the most turns that its header allows, where constants decide that
+    leaves_early: bool
+    has_plain_counters: bool  # every integer that it changes has 32 bits, and starts at a constant
+    instructions: list[Instruction]
+    counters: list[Instruction]  # the parameters of its header whose values are known on every turn
+    number: int | None = None  # None if it has no mark
+    body: Body = field(default_factory=Body)
+
+
+def _is_counter(type_: Term) -> bool:
+    return is_integer(type_) and plain_type(type_).op.startswith(("Int", "UInt"))
+
+
+class _Counter:
+    """Runs a loop's header, and what gives its next values, on constants."""
+
+    def __init__(self, program: Program, function: Bound) -> None:
+        self._program, self._function = program, function
+
+    def value(self, term: Term, known: dict[str, int | None]) -> int | None:
+        named = self._function.named(term)
+        if term.op in known:
+            return known[term.op]
+        if not named or named.value.op not in ARITHMETIC or named.link_name:
+            return self._program.integer(term, self._function)
+        operands = [self.value(operand, known) for operand in named.value.operands]
+        result = None if None in operands else ARITHMETIC[named.value.op](*operands)
+        return result if result is not None and result in _RANGES.get(plain_type(named.type).op, ()) else None
+
+    def starts(self, header: Instruction, arguments: tuple[Term, ...]) -> dict[str, int | None]:
+        return {
+            parameter.name: self.value(argument, {}) if plain_type(parameter.type).op in _RANGES else None
+            for parameter, argument in zip(header.parameters, arguments)
+        }
+
+    def run(self, start: Instruction, graph: Graph, inside: set[str]) -> tuple[int | None, dict[str, int | None]]:
+        """The number of turns, and the values of the header's parameters after them."""
+        target, exit_, _, *arguments = start.value.operands
+        header = graph.blocks[target.op]
+        test = header.children[-1].value
+        repeats = [graph.blocks[name].children[-1].value for name in inside if header.name in graph.successors(name)]
+        if test.op != "ifElse" or test.operands[2] != exit_ or len(repeats) != 1:
+            return None, {}
+        known = self.starts(header, tuple(arguments))
+        for turns in range(_MOST_COUNTED):
+            if not (goes_on := self.value(test.operands[0], known)):
+                return (None, {}) if goes_on is None else (turns, known)
+            following = zip(known.items(), repeats[0].operands[1:])
+            known = {name: None if old is None else self.value(term, known) for (name, old), term in following}
+        return None, {}
+
+
+class Loops:
+    def __init__(self, program: Program, entry_point: Bound) -> None:
+        self._program = program
+        self._bodies: dict[tuple[Bound, Mode], Body] = {}
+        self._derivatives: list[Body] = []
+        self.all: list[Loop] = []
+        self.takes_derivatives = False
+        self.differentiated: dict[tuple[Bound, Mode], None] = {}  # in the order that they were reached
+        self._visit(entry_point, "primal")
+
+    @property
+    def reversed(self) -> list[Loop]:
+        """Less those that the source unrolls."""
+        return [loop for loop in self.all if loop.is_reversed and not loop.is_forced]
+
+    def _visit(self, function: Bound, mode: Mode) -> Body:
+        if (function, mode) in self._bodies:
+            return self._bodies[function, mode]
+        body = self._bodies[function, mode] = Body()
+        if mode != "primal":
+            self.differentiated[function, mode] = None
+        graph, locations = Graph(function.definition), dict(self._program.located(function))
+        around: list[tuple[Loop, set[str]]] = []  # outer loops come first
+        for name, block in graph.blocks.items():
+            loop = next((loop for loop, inside in reversed(around) if name in inside), None)
+            holder = loop.body if loop else body
+            for instruction in filter(locations.__contains__, block.children):
+                op, operands = instruction.value
+                if op == "loop" and (inside := graph.natural_loop(operands[0].op, name)):
+                    inner = self._loop(function, mode, instruction, locations[instruction], graph, inside)
+                    holder.loops.append(inner)
+                    around.append((inner, inside))
+                elif self._program.is_call_of(instruction, function, MARK):
+                    if loop and loop.number is None:
+                        loop.number = int(operands[1].op)
+                elif op == "call":
+                    self._call(instruction, function, mode, holder)
+                elif instruction.kind == "let":
+                    holder.own_size += self._size(instruction, function)
+        return body
+
+    def _size(self, instruction: Instruction, function: Bound) -> int:
+        """Slang passes the gradient of one element on as a whole array."""
+        op, operands = instruction.value
+        array = function.type_of(operands[0]) if op in _ARRAY_ACCESSES else Term("")
+        if function.says_no_diff(array) or not function.is_differentiable(array):
+            return 1
+        size, array = 1, plain_type(array)
+        while array.op == "Array":
+            size, array = size * (self._program.integer(array.operands[1], function) or 1), array.operands[0]
+        return size
+
+    def _call(self, call: Instruction, caller: Bound, mode: Mode, holder: Body) -> None:
+        for callee in self._program.callees(call, caller, mode):
+            body = self._visit(callee.function, callee.mode if callee.kind == "automatic" else "primal")
+            if callee.derivative:
+                self._visit(callee.derivative, "primal")
+            if callee.is_explicit:
+                self.takes_derivatives = True
+                self._derivatives += [body] * (callee.mode == "backward")
+            if callee.function.definition.source_name.startswith(("aotc_diff_", "aotc_load", "aotc_store")):
+                holder.own_size += _TENSOR_ACCESS_SIZE
+            elif callee.function.definition.children and callee.kind != "custom":
+                holder.calls += [body] * (not callee.function.definition.source_name.startswith("Aotc"))
+            else:
+                holder.own_size += _BUILTIN_SIZE
+
+    def _loop(
+        self, function: Bound, mode: Mode, start: Instruction, at: Location | None, graph: Graph, inside: set[str]
+    ) -> Loop:
+        counter, header = _Counter(self._program, function), graph.blocks[start.value.operands[0].op]
+        bound, starts = start.decoration("loopMaxIters"), counter.starts(header, start.value.operands[3:])
+        integers = [each for each in header.parameters if _is_counter(each.type)]
+        # Slang makes more counters out of the integers that are still in memory here.
+        written = (
+            function.type_of(operand)
+            for name in inside
+            for instruction in graph.blocks[name].children
+            if instruction.value.op in ("store", "call")
+            for operand in instruction.value.operands
+        )
+        uses_integer_in_memory = any(is_pointer(type_) and _is_counter(type_) for type_ in written)
+        count, last_values = counter.run(start, graph, inside)
+        loop = Loop(
+            at,
+            is_reversed=mode == "backward",
+            is_forced=start.decoration("ForceUnroll") is not None,
+            bound=self._program.integer(bound.operands[0], function) if bound else None,
+            count=count,
+            instructions=[each for name in inside for each in graph.blocks[name].children],
+            counters=[each for each in header.parameters if last_values.get(each.name) is not None],
+            leaves_early=any(not inside.issuperset(graph.successors(name)) for name in inside - {header.name}),
+            has_plain_counters=not uses_integer_in_memory and all(starts[each.name] is not None for each in integers),
+        )
+        self.all.append(loop)
+        return loop
+
+    def unrolled(self, budget: int) -> set[int | None]:
+        """The numbers of the loops to unroll, so that this adds no more than `budget` to the size of the code.
+
+        Inner loops gain the most from it, so the loops that add the most are the first to be left as they are.
+        """
+        chosen = {loop.number for loop in self.reversed} - {None}
+        chosen -= {loop.number for loop in self.reversed if loop.count is None or loop.leaves_early}
+        least = self._total_size(set())
+        while chosen and self._total_size(chosen) - least > budget:
+            largest = max((loop for loop in self.reversed if loop.number in chosen), key=_Sizes(chosen).of_loop)
+            chosen.remove(largest.number)
+        return chosen
+
+    def _total_size(self, unrolled: set[int | None]) -> int:
+        return sum(map(_Sizes(unrolled).of_body, self._derivatives))
+
+
+class _Sizes:
+    """With every call inlined, as the optimiser leaves it."""
+
+    def __init__(self, unrolled: set[int | None]) -> None:
+        self._unrolled = unrolled
+        self._known: dict[Body, int] = {}
+
+    def of_body(self, body: Body) -> int:
+        if body not in self._known:
+            self._known[body] = 0  # an interface's implementations may seem to call each other
+            self._known[body] = body.own_size + sum(map(self.of_body, body.calls)) + sum(map(self.of_loop, body.loops))
+        return self._known[body]
+
+    def of_loop(self, loop: Loop) -> int:
+        is_unrolled = loop.is_forced or loop.number in self._unrolled
+        return self.of_body(loop.body) * ((loop.count or 1) if is_unrolled else 1)

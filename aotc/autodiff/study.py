@@ -1,0 +1,92 @@
+"""What the derivatives that one entry point takes will do, and what must change in the source for them to be right."""
+
+from collections.abc import Iterator
+
+from aotc.autodiff.hazards import Hazards, Subscript
+from aotc.autodiff.loops import Loop, Loops
+from aotc.autodiff.losses import Losses
+from aotc.autodiff.program import Program
+from aotc.slang.jobs import DerivativeFacts, Fault, LoopFacts, Repairs, TokenKey
+from aotc.slang.tokens import Token
+
+Marked = list[Token]  # the source's loops and subscripts, by the numbers in their marks
+
+
+class Study:
+    def __init__(self, program: Program, entry_point: str, unroll_budget: int) -> None:
+        self._program, self._entry_point = program, program.entry_point(entry_point)
+        self._loops = Loops(program, self._entry_point)
+        self._unrolled = self._loops.unrolled(unroll_budget)
+        hazards = [(Hazards(program, function, mode), mode) for function, mode in self._loops.differentiated]
+        self._hazards = [each for each, _ in hazards if each.tokens]
+
+        unrolled = [loop for loop in self._loops.all if loop.is_forced or loop.number in self._unrolled]
+        repeated = {instruction for loop in unrolled for instruction in loop.instructions}
+        self._counters = counters = {counter for loop in unrolled for counter in loop.counters}
+        self._aliases: list[tuple[Hazards, list[Subscript]]] = [
+            (each, found)
+            for each, mode in hazards
+            if mode == "backward" and each.tokens and (found := each.aliases(repeated, counters))
+        ]
+
+    def brackets_to_mark(self) -> set[TokenKey]:
+        """Subscripts need marks before `facts` can say which of them to repair."""
+        return {key for hazards, _ in self._aliases for key in hazards.keys_of("[")}
+
+    def facts(self, marked: Marked) -> DerivativeFacts:
+        if not self._loops.takes_derivatives:
+            return DerivativeFacts()
+        reads = {each.number for _, found in self._aliases for each in found if each.is_only_read}
+        with_no_diff_calls = [each for each in self._hazards if each.has_differentiable_no_diff_call()]
+        repairs = Repairs(
+            subscripts=tuple(sorted(marked[number].key for number in reads if number is not None)),
+            no_diff_calls=tuple(sorted({key for each in with_no_diff_calls for key in each.keys_of("no_diff")})),
+            no_diff_parameters=tuple(sorted({part for each in self._hazards for part in each.no_diff_parts()})),
+        )
+        return DerivativeFacts(
+            repairs, tuple(self._loop_facts(marked)), tuple(sorted(set(self._faults(marked)), key=str))
+        )
+
+    def _loop_facts(self, marked: Marked) -> Iterator[LoopFacts]:
+        by_number: dict[int, list[Loop]] = {}
+        for loop in self._loops.reversed:
+            if loop.number is not None:
+                by_number.setdefault(loop.number, []).append(loop)
+        for number, own in sorted(by_number.items()):
+            yield LoopFacts(
+                marked[number].key,
+                marked[number].location,
+                bound=max(loop.bound or 0 for loop in own),
+                is_unrolled=number in self._unrolled,
+                count=max(loop.count or 0 for loop in own) if all(map(_stays_in_bound, own)) else None,
+                has_plain_counters=all(loop.has_plain_counters for loop in own),
+            )
+
+    def _faults(self, marked: Marked) -> Iterator[Fault]:
+        losses = sorted(Losses(self._program).of_entry_point(self._entry_point), key=lambda loss: loss.reason)
+        for loss in {loss.location: loss for loss in losses}.values():  # one reason is enough for a line
+            yield Fault(f"a gradient is lost here, as {loss.reason}", location=loss.location)
+        for loop in self._loops.reversed:
+            if problem := _problem(loop):
+                yield Fault(problem, location=loop.location if loop.number is None else marked[loop.number].location)
+        for hazards, aliases in self._aliases:
+            for read in hazards.beyond_repair(aliases, self._counters):
+                message = "Slang may lose the gradient of an element that is also reached by a run-time index"
+                yield Fault(f"{message}; read it with a subscript, as in m[0][1]", location=read.location)
+        for hazards in self._hazards:
+            yield from hazards.refusals()
+
+
+def _stays_in_bound(loop: Loop) -> bool:
+    return loop.count is not None and loop.bound is not None and loop.count <= loop.bound
+
+
+def _problem(loop: Loop) -> str | None:
+    if loop.count is not None and loop.bound is not None and loop.count > loop.bound and not loop.leaves_early:
+        return (
+            f"this loop runs {loop.count} times, past its [MaxIters({loop.bound})], "
+            "which would give a wrong gradient; raise the bound"
+        )
+    if loop.number is None and not _stays_in_bound(loop):
+        return "it differentiates a loop whose source aotc does not have, so its [MaxIters] cannot be checked"
+    return None

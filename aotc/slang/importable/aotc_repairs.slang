@@ -1,0 +1,29 @@
+// What aotc adds to a source whose derivative is taken. repairs.py and loops.py say where and why.
+module aotc_repairs;
+
+// The number of a loop that ran past its bound, or 0.
+public static uint aotc_fault = 0;
+public void aotc_report(uint loop) { aotc_fault = loop; }
+
+// Slang differentiates a function before it inlines this one, so it keeps a branch on it until then.
+[__readNone] public bool aotc_always() { return true; }
+
+public extension<T : IDifferentiable, let N : int> Array<T, N>
+{
+    [Differentiable] [PreferRecompute] public T aotc_at(int index) { return this[index]; }
+}
+public extension<T : __BuiltinFloatingPointType, let N : int> vector<T, N>
+{
+    [Differentiable] [PreferRecompute] public T aotc_at(int index) { return this[index]; }
+}
+public extension<T : __BuiltinFloatingPointType, let R : int, let C : int> matrix<T, R, C>
+{
+    [Differentiable] [PreferRecompute] public vector<T, C> aotc_at(int index) { return this[index]; }
+}
+
+[__unsafeForceInlineEarly] [OverloadRank(1)] public T aotc_detach<T : IDifferentiable>(T value) { return detach(value); }
+[__unsafeForceInlineEarly] public T aotc_detach<T>(T value) { return value; }
+
+// These two mark a loop and a subscript in IR that is only read.
+public void aotc_loop(uint number) { aotc_fault = number; }
+public Index aotc_index<Index>(uint number, Index index) { return index; }

@@ -1,0 +1,68 @@
+"""Marks a preprocessed source, so that places in Slang's IR can be traced back to its tokens."""
+
+from dataclasses import replace
+
+from aotc.diagnostics import Diagnostic, Location
+from aotc.slang.jobs import TokenKey
+from aotc.slang.loops import mark_loops
+from aotc.slang.statements import Statements
+from aotc.slang.tokens import Token, with_texts
+
+_BEFORE_OPERAND = ("return", "else", "do", "case", "no_diff", "try")
+
+
+class Marker:
+    """Gives each token a line of its own, in a file with a made-up name. Loops and some subscripts get a number too."""
+
+    def __init__(self) -> None:
+        self.files: dict[str, list[Token]] = {}  # by their made-up names
+        self.numbered: list[Token] = []
+        self.subscripts: set[TokenKey] = set()  # the opening brackets to number
+
+    def mark(self, tokens: list[Token]) -> list[Token]:
+        partners, texts = Statements(tokens).partners, dict[int, str]()
+        for at, token in enumerate(tokens):
+            if token.key in self.subscripts and _may_be_subscript(tokens, at, partners):
+                texts |= {at: f"[ aotc_index ( {self._number_of(token)} ,", partners[at]: ") ]"}
+        name = f"aotc_file_{len(self.files)}"
+        self.files[name] = mark_loops(with_texts(tokens, texts), self._number_of)
+        return [replace(token, location=Location(name, line)) for line, token in enumerate(self.files[name], 1)]
+
+    def withdraw(self, messages: list[Diagnostic]) -> bool:
+        """Takes back the numbers that Slang refused, as it does in an array's size. False if there were none."""
+        refused = {
+            token.key for each in messages if each.severity == "error" and (token := self._token_at(each.location))
+        }
+        is_progress = not self.subscripts.isdisjoint(refused)
+        self.subscripts -= refused
+        return is_progress
+
+    def in_source(self, message: Diagnostic) -> Diagnostic:
+        token = self._token_at(message.location)
+        return replace(message, location=token.location) if token else message
+
+    def _token_at(self, location: Location) -> Token | None:
+        return next(iter(self.files.get(location.file, [])[location.line - 1 :]), None)
+
+    def _number_of(self, token: Token) -> int:
+        if token not in self.numbered:
+            self.numbered.append(token)
+        return self.numbered.index(token)
+
+
+def _may_be_subscript(tokens: list[Token], at: int, partners: dict[int, int]) -> bool:
+    """Of one index. An array's size can look the same, and Slang then refuses the mark."""
+    if tokens[at].text != "[" or at < 2 or partners.get(at, 0) <= at + 1 or tokens[at + 1].text == "{":
+        return False
+    inner = at + 1
+    while inner < partners[at] and tokens[inner].text != ",":
+        inner = max(partners.get(inner, 0), inner) + 1
+    if inner < partners[at]:
+        return False
+    while tokens[at - 1].text == "]":
+        at = partners[at - 1]
+    before, further = tokens[at - 1].text, tokens[at - 2].text
+    if before == ")":
+        return tokens[partners[at - 1] - 1].text not in ("if", "for", "while")
+    is_declared = further.isidentifier() and further not in _BEFORE_OPERAND
+    return before.isidentifier() and before not in _BEFORE_OPERAND and not is_declared
