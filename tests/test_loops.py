@@ -45,7 +45,29 @@ import helpers;
     [MaxIters(4)] while (n-- > 0) if (n > 0) y *= x; else continue;
     return y;
 }
+[Differentiable] float listed(float x, int n) { float y = 1; [loop, MaxIters(4)] for (int i = 0; i < n; ++i) y *= x; return y; }
+#include "bounds.slangh"
+[Differentiable] float by_macro(float x, int n)
+{
+    float y = 1;
+#ifdef LONG
+    [MaxIters(40)]
+#else
+    [BOUND(Iters)]
+#endif
+    EACH(n) y *= x;
+    return y;
+}
+void by_hand_back(inout DifferentialPair<float> x, int n, float d) { bwd_diff(power)(x, n, d); }
+[BackwardDerivative(by_hand_back)] [Differentiable] float by_hand(float x, int n) { return pow(x, n); }
+[Differentiable] float custom(float x, int n) { return by_hand(x, n); }
+interface IPower { [Differentiable] float of(float x, int n); }
+struct Power : IPower { [Differentiable] [NoDiffThis] float of(float x, int n) { return listed(x, n); } }
+[Differentiable] float raise(IPower by, float x, int n) { return by.of(x, n); }
+[Differentiable] float dynamic(float x, int n) { Power by = {}; return raise(by, x, n); }
+float in_kernel(float x, int n) { var pair = diffPair(x); bwd_diff(power)(pair, n, 1); return pair.d; }
 """
+BOUNDS = "#define BOUND(word) Max##word(4)\n#define EACH(n) for (int i = 0; i < n; ++i)\n"
 HELPERS = """module helpers;
 [Differentiable] public float repeat(float x, int n)
 {
@@ -60,6 +82,10 @@ DYNAMIC = {
     "mixed": "k.slang:18",
     "imported": "helpers.slang:5",
     "skipping": "k.slang:25",
+    "listed": "k.slang:28",
+    "by_macro": "k.slang:36",
+    "custom": "k.slang:6",
+    "dynamic": "k.slang:28",
 }
 
 
@@ -76,8 +102,8 @@ def products(build):
 def powers(build):
     return build(
         POWERS,
-        "\n".join(f"{name}: {{map: x, differentiable: true}}" for name in DYNAMIC),
-        files={"helpers.slang": HELPERS},
+        "\n".join(f"{name}: {{map: x, differentiable: true}}" for name in DYNAMIC) + "\nin_kernel: {map: x}",
+        files={"helpers.slang": HELPERS, "bounds.slangh": BOUNDS},
     )
 
 
@@ -117,9 +143,60 @@ def test_a_dynamic_loop_is_right_within_its_bound_and_an_error_past_it(powers, n
     assert_allclose(getattr(k, f"{name}_jvp")((x, 1.0 + 0 * x), 6)[1].numpy(), 6 * x**5)
 
 
+def test_an_ordinary_kernel_that_takes_a_derivative_reports_an_overrun(powers):
+    k, x = powers.load(), np.float32([0.5, 2])
+    assert_allclose(k.in_kernel(x, 4).numpy(), 4 * x**3)
+    with refused("in_kernel", "k.slang:6", "MaxIters(4)", code="kernel_fault"):
+        k.in_kernel(x, 9).numpy()
+
+
+LAYER = """
+[Differentiable] float[N] layer<let N : int>(float x[N], DiffTensor<float, 2> w)
+{
+    float y[N];
+    [MaxIters(N)] for (int row = 0; row < N; ++row)
+    {
+        float sum = 0;
+        [MaxIters(N)] for (int column = 0; column < N; ++column) sum += w[row, column] * x[column];
+        y[row] = tanh(sum);
+    }
+    return y;
+}
+[Differentiable] float long_dot(float x, DiffTensor<float, 1> w) { float s = 0; for (int i = 0; i < 256; i++) s += w[i] * x; return s; }
+"""
+
+
+@pytest.fixture(scope="module")
+def layers(build):
+    kernels = """
+    large: {function: layer, map: x, differentiable: bwd, template_args: {N: 20}}
+    small: {function: layer, map: x, differentiable: bwd, template_args: {N: 3}}
+    rolled: {function: layer, map: x, differentiable: bwd, template_args: {N: 3}, unroll: 0}
+    long_dot: {map: x, differentiable: bwd}
+    """
+    return build(LAYER, kernels)
+
+
+@pytest.mark.parametrize(("name", "size"), [("large", 20), ("small", 3), ("rolled", 3)])
+def test_a_layer_is_right_whether_it_is_unrolled_or_not(layers, name, size):
+    x, w, upstream = np.random.default_rng(0).uniform(-0.5, 0.5, (3, size, size)).astype(np.float32)
+    dx, dw = np.zeros_like(x), np.zeros_like(w)
+    k = layers.load(limits={"storage_buffers": 5})
+    getattr(k, f"{name}_bwd")((x, dx), (w, dw), out=(None, upstream))
+    of_sums = upstream / np.cosh(x @ w.T) ** 2
+    assert_allclose([dx, dw], [of_sums @ w, of_sums.T @ x], atol=1e-5)
+
+
+def test_the_budget_decides_what_is_unrolled(layers):
+    stored = {each.message.split("'")[1] for each in layers.compilation.warnings}
+    assert stored == {"large_bwd", "rolled_bwd", "long_dot_bwd"}
+    # Loads are repeated and not kept, so the scratch does not grow with the number of weights.
+    assert layers.program("large_bwd")["scratch"] < 20 * 20 * 4 > layers.program("long_dot_bwd")["scratch"]
+
+
 def test_dynamic_loops_are_reported_with_their_scratch(powers):
     notes = [str(each) for each in powers.compilation.warnings]
-    assert len(notes) == len(DYNAMIC)
+    assert len(notes) == len(DYNAMIC) + 1
     for name, place in DYNAMIC.items():
         scratch = powers.program(f"{name}_bwd")["scratch"]
         assert scratch > 0 and any(

@@ -1,0 +1,76 @@
+"""Constructs that Slang differentiates wrongly, against central differences of the forward kernel."""
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose
+
+HELPERS = """
+#define REPEAT(count) [MaxIters(4)] for (int i = 0; i < count; i++)
+#define STEP(a) { a *= x; }
+struct Table : IDifferentiable { float values[3]; };
+[Differentiable] float pair(float x, no_diff float z) { return sin(float2(z, x)).x * x; }
+[Differentiable] void count_down(inout int n, inout float w) { [MaxIters(4)] while (n > 0) { w *= w + n; n--; } }
+[Differentiable] [ForceInline] float power(float x, int n)
+{
+    float w = 1;
+    [MaxIters(4)] for (int i = 0; i < 9; i++) { if (i == n) return w; w *= x; }
+    return 0;
+}
+"""
+# Each is the body of a function of `float x, float2 v, int n`.
+BODIES = {
+    "equal_indices": "return v[n % 2] * v[0] + v[0u] * v[n / 2];",
+    "read_while_updated": "float a[3] = { x, x * x, v.x }, b[2] = { 1, x }; a[n % 3] += a[0] * b[n / 2]; return a[0] * a[n / 2];",
+    "rows_and_fields": "let m = float2x2(v, x * v); Table t = { { x, v.x, v.y } }; return m[n % 2][0] * m[1][n / 2] + t.values[n % 3] * t.values[1];",
+    "equal_once_unrolled": "float s = 0; for (int i = 0; i < 2; i++) s += v[i * n % 2] * x; return s;",
+    "no_diff_part": "return pair(x, 2) * v.x;",
+    "vector_by_loop": "float w = 1; REPEAT(n) w *= x; return (v * w + v / (w + 1)).y + (float2x2(v, v) * w)[1][0];",
+    "inlined_loop": "return (v * power(x, n)).x;",
+    "macro_body": "float w = v.x; REPEAT(n) STEP(w) w *= 10; return w;",
+    "counting_down": "float w = v.x; [MaxIters(4)] for (int i = n - 1; i >= 0; i--) w *= x + i; return w;",
+    "runtime_start": "float w = v.y; [MaxIters(8)] for (int i = -n; i <= n; i += 2) w += w * x * i; return w;",
+    "counter_outlives": "float w = 1; int i = n; [MaxIters(4)] do { if (++i == 2) continue; w *= x + i; } while (i < 3); return w * i * v.x;",
+    "counter_in_memory": "float w = x * v.x; count_down(n, w); return w;",
+    "labelled": "float w = x; outer: [MaxIters(4)] for (int i = n; i >= 0; i--) REPEAT(2) { w += sin(w) * v[i]; if (n == 1) break outer; } return w;",
+}
+
+
+@pytest.fixture(scope="module")
+def k(build):
+    functions = "".join(
+        f"[Differentiable] float {name}(float x, float2 v, int n) {{ {body} }}\n" for name, body in BODIES.items()
+    )
+    kernels = "\n".join(
+        f"{name}: {{map: [x, v, n], differentiable: {'true' if name == 'no_diff_part' else 'bwd'}}}" for name in BODIES
+    )
+    return build(HELPERS + functions, kernels).load(limits={"storage_buffers": 8})
+
+
+@pytest.mark.parametrize("name", BODIES)
+def test_gradients_follow_the_forward_kernel(k, name):
+    inputs, n = np.tile(np.float32([0.5, 0.7, -0.4]), (4, 1)), np.arange(4, dtype=np.int32)
+
+    def forward(values):
+        return np.float64(getattr(k, name)(values[:, 0], values[:, 1:], n).numpy())
+
+    steps = np.eye(3, dtype=np.float32) / 1024
+    expected = np.stack([(forward(inputs + step) - forward(inputs - step)) * 512 for step in steps], 1)
+    dx, dv = np.zeros(4, np.float32), np.zeros((4, 2), np.float32)
+    getattr(k, f"{name}_bwd")((inputs[:, 0], dx), (inputs[:, 1:], dv), n, out=(None, np.ones(4, np.float32)))
+    assert np.abs(expected).max() > 0.1
+    assert_allclose(np.c_[dx, dv], expected, rtol=3e-3, atol=3e-3)
+
+
+@pytest.mark.vulkan_only
+@pytest.mark.parametrize(
+    ("body", "advice"),
+    [
+        ("switch (n) { case 2: x *= x; case 1: x = sin(x); break; } return x;", "a break"),
+        ("switch (n) { case 2: default: x = sin(x); break; } return x;", "a break"),
+        ("var m = float2x2(x, x, x, 1); m[n][n] *= m._m01; return m[0][1];", "m[0][1]"),
+    ],
+)
+def test_what_cannot_be_repaired_is_refused_at_its_line(build, body, advice):
+    source = f"[Differentiable] float f(float x, int n)\n{{ {body} }}"
+    [error] = build.errors(source, "f: {map: x, differentiable: bwd, targets: [spirv]}")
+    assert error.startswith("k.slang:3: ") and advice in error
