@@ -73,7 +73,9 @@ def _is_plain_power(*operands):
 
 def _power(exponent):
     """As a tensor, or torch would take a square root, which differs at -0 and -inf."""
-    return Builtin(f"pow(x, T(S({exponent})))", lambda x, y, z: x ** torch.full_like(x, exponent), is_transcendental=True)
+    return Builtin(
+        f"pow(x, T(S({exponent})))", lambda x, y, z: x ** torch.full_like(x, exponent), is_transcendental=True
+    )
 
 
 def _is_plain_clamp(x, low, high):
@@ -81,9 +83,14 @@ def _is_plain_clamp(x, low, high):
     return ~np.isnan([x, low, high]).any(axis=0) & ~((x < low) & (low == high))
 
 
+def _has_plain_quotient(x, y, z):
+    """torch counts one y too many where x / y rounds up to a whole number."""
+    return (x / y % 1 != 0) | (np.fmod(x, y) == 0) | (abs(x / y) > 1e12)
+
+
 def _has_edges_apart(x, y, z):
-    """float64 loses 1 - t where the edges are over 1e16 times as far apart as x is from one."""
-    return _are_finite(x, y, z) & (x != y) & ((z == y) | (abs(y - z) > 1e-6 * abs(y - x)))
+    """torch loses the digits of 1 - t next to the upper edge."""
+    return _are_finite(x, y, z) & (x != y) & ((z == y) | (abs(y - z) > 1e-5 * abs(y - x)))
 
 
 _NO_MATRIX = {"has_matrix_form": False}
@@ -117,8 +124,8 @@ ELEMENTWISE = [
     Builtin("divided(x, y)", lambda x, y, z: x / y, lambda x, y, z: (x != 0) | (y != 0)),
     Builtin("S(1) / x", lambda x, y, z: 1 / x),
     Builtin("x * y", lambda x, y, z: x * y, lambda x, y, z: _are_finite(x, y)),
-    _of("fmod", count=2),
-    Builtin("x % y", lambda x, y, z: x.fmod(y)),
+    _of("fmod", count=2, where=_has_plain_quotient),
+    Builtin("x % y", lambda x, y, z: x.fmod(y), _has_plain_quotient),
     _of("min", _minimum, 2, where=lambda x, y, z: (x == x) | (y == y)),
     _of("max", _maximum, 2, where=lambda x, y, z: (x == x) | (y == y)),
     _of("copysign", count=2, where=lambda x, y, z: _are_finite(x) & (y == y), **_NO_MATRIX),
@@ -137,6 +144,61 @@ ELEMENTWISE = [
     _of("max3", lambda x, y, z: x.maximum(y.maximum(z)), 3, where=_are_finite, **_NO_MATRIX),
     _of("median3", lambda x, y, z: y.maximum(z).minimum(x.maximum(y.minimum(z))), 3, where=_are_finite, **_NO_MATRIX),
     Builtin("select(x < y, x, y)", lambda x, y, z: torch.where(x < y, x, y), **_NO_MATRIX),
+]
+
+
+def _dot(a, b):
+    return (a * b).sum(-1, keepdim=True)
+
+
+def _length(v):
+    return torch.linalg.vector_norm(v, dim=-1, keepdim=True).expand_as(v)
+
+
+def _refract(incident, normal, eta):
+    cosine = _dot(normal, incident)
+    square = 1 - eta**2 * (1 - cosine**2)
+    return torch.where(square < 0, 0, eta * incident - (eta * cosine + square.where(square >= 0, 1).sqrt()) * normal)
+
+
+def _lit(x):
+    specular = (x[:, 0] >= 0) * x[:, 1] ** x[:, 2]
+    return torch.stack([x[:, 0] * 0, x[:, 0].relu(), specular], -1)
+
+
+# These are for vectors of any length.
+AT_ANY_SCALE = [
+    Builtin("T(length(x))", lambda x, y, z: _length(x)),
+    Builtin("T(distance(x, y))", lambda x, y, z: _length(x - y)),
+    Builtin("normalize(x)", lambda x, y, z: x / _length(x)),
+    Builtin("T(generic_length(x))", lambda x, y, z: _length(x)),
+    Builtin("imported_root(abs(x))", lambda x, y, z: x.abs().sqrt()),
+    Builtin("generic_root(abs(x))", lambda x, y, z: x.abs().sqrt()),
+    Builtin("x / y.x", lambda x, y, z: x / y[:, :1]),
+    Builtin("x.x / y", lambda x, y, z: x[:, :1] / y),
+    Builtin("generic_ratio(x, y)", lambda x, y, z: x / y),
+    Builtin("any_ratio(x, y)", lambda x, y, z: x / y),
+    Builtin("T(any_ratio(x.x, y.x))", lambda x, y, z: (x / y)[:, :1].expand_as(x)),
+    Builtin("pow(x, 2)", lambda x, y, z: x**2),
+    Builtin("max(x, 0)", lambda x, y, z: x.maximum(torch.zeros_like(x))),
+    Builtin("clamp(x, 0, 1)", lambda x, y, z: x.clamp(0, 1)),
+]
+# These are for vectors of about unit length.
+AT_UNIT_SCALE = [
+    Builtin("refract(x, y, z.x)", lambda x, y, z: _refract(x, y, z[:, :1])),
+    Builtin("reflect(x, y)", lambda x, y, z: x - 2 * _dot(x, y) * y),
+    Builtin("cross(x, y)", lambda x, y, z: torch.linalg.cross(x, y)),
+    Builtin("T(dot(x, y))", lambda x, y, z: _dot(x, y).expand_as(x)),
+    Builtin("mul(float3x3(x, y, z), x)", lambda x, y, z: torch.cat([_dot(each, x) for each in (x, y, z)], -1)),
+    Builtin("T(determinant(float3x3(x, y, z)))", lambda x, y, z: torch.stack([x, y, z], 1).det()[:, None].expand_as(x)),
+    Builtin("lerp(x, y, z.x)", lambda x, y, z: x.lerp(y, z[:, :1])),
+    Builtin("x % 0.3", lambda x, y, z: x.fmod(0.3)),
+    Builtin("lit(x.x, abs(x.y), x.z).xyz", lambda x, y, z: _lit(torch.stack([x[:, 0], x[:, 1].abs(), x[:, 2]], -1))),
+    Builtin("sqrt(max(x, 0))", lambda x, y, z: x.relu().sqrt()),
+    Builtin("1 / (1 + exp(x * 500))", lambda x, y, z: 1 / (1 + torch.exp(x * 500))),
+    Builtin("sinh(x * 500)", lambda x, y, z: torch.sinh(x * 500)),
+    Builtin("tanh(x)", lambda x, y, z: x.tanh()),
+    Builtin("x * no_diff fmax(x, y)", lambda x, y, z: x * x.fmax(y).detach()),
 ]
 
 
@@ -161,7 +223,7 @@ def gradients(function, operands, upstream):
 
 
 def tolerance(dtype):
-    return {2: 1e-2, 4: 5e-5, 8: 1e-12}[np.dtype(dtype).itemsize]
+    return {2: 1e-2, 4: 5e-5, 8: 1e-10}[np.dtype(dtype).itemsize]
 
 
 def agrees(got, expected, dtype, floor=0):

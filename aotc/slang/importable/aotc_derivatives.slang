@@ -18,7 +18,8 @@ import aotc_originals;
 #define FORMULA PURE [Differentiable]
 #define HIDING PURE [OverloadRank(1)] public
 #define OWN(name) namespace aotc_own_##name {} using namespace aotc_own_##name; namespace aotc_own_##name
-#define DERIVATIVES(name) [ForwardDerivative(name##_forward)] [BackwardDerivative(name##_backward)]
+// The derivatives of a public function are public too, or bwd_diff(sqrt) would not compile.
+#define DERIVATIVES(name) [ForwardDerivative(aotc_##name##_forward)] [BackwardDerivative(aotc_##name##_backward)]
 #define EACH(i, count) [ForceUnroll] for (int i = 0; i < count; ++i)
 // Slang does not know that a generic float is its own Differential.
 #define AS_REAL(d) __slang_noop_cast<T>(d)
@@ -31,11 +32,11 @@ import aotc_originals;
 
 // The value of one expression with the derivative of another, whose own value is then dead code.
 PURE DERIVATIVES(with_slope) V with_slope<V : IDifferentiable>(no_diff V value, V formula) { return value; }
-FORMULA PAIR<V> with_slope_forward<V : IDifferentiable>(no_diff V value, PAIR<V> formula)
+FORMULA PAIR<V> aotc_with_slope_forward<V : IDifferentiable>(no_diff V value, PAIR<V> formula)
 {
     return PAIR<V>(with_slope(value, formula.p), formula.d);
 }
-PURE void with_slope_backward<V : IDifferentiable>(no_diff V value, inout PAIR<V> formula, V.Differential d)
+PURE void aotc_with_slope_backward<V : IDifferentiable>(no_diff V value, inout PAIR<V> formula, V.Differential d)
 {
     formula = PAIR<V>(formula.p, d);
 }
@@ -62,11 +63,11 @@ FORMULA T unless_zero<REAL>(T factor, T product) { return with_slope(select(fact
 
 #define SCALAR_FORM(name, ARITY, tangent, gradients)                                                     \
     DERIVATIVES(name) HIDING T name<REAL>(ARITY(T)) { return slang_##name(ARITY##_AT()); }               \
-    FORMULA PAIR<T> name##_forward<REAL>(ARITY(PAIR<T>))                                                 \
+    FORMULA public PAIR<T> aotc_##name##_forward<REAL>(ARITY(PAIR<T>))                                                 \
     {                                                                                                    \
         return PAIR<T>(name(ARITY##_AT(.p)), AS_DIFFERENTIAL(tangent));                                  \
     }                                                                                                    \
-    PURE void name##_backward<REAL>(ARITY(inout PAIR<T>), T.Differential d) { gradients }
+    PURE public void aotc_##name##_backward<REAL>(ARITY(inout PAIR<T>), T.Differential d) { gradients }
 
 // The value stays one vector instruction.
 #define VECTOR_FORM(name, ARITY)                                           \
@@ -140,6 +141,13 @@ FORMULA T times_sign<REAL>(T d, T x) { return select(x > T(0), d, only_if(x < T(
 
 // Powers and logarithms.
 
+// The logarithm of a base that is not positive would make NaN of a second derivative, even for a constant exponent.
+FORMULA T exponent_part<REAL>(T x, T y, T d)
+{
+    let part = only_if(x != T(0) || !(y >= T(0)), d * pow(x, y) * log(x));
+    return with_slope(part, d * pow(x, y) * log(select(x > T(0), x, T(1))));
+}
+
 OF_ONE(sqrt, T(0.5) * d / sqrt(x))
 OF_ONE(rsqrt, T(-0.5) * d * rsqrt(x) * rsqrt(x) * rsqrt(x))
 OF_ONE(rcp, -(d / x) / x)
@@ -149,7 +157,7 @@ OF_ONE(exp10, d * LN_10 * exp10(x))
 OF_ONE(log, d / x)
 OF_ONE(log2, d / x / LN_2)
 OF_ONE(log10, d / x / LN_10)
-OF_TWO(pow, unless_zero(y, d * y * pow(x, y - T(1))), only_if(x != T(0) || !(y >= T(0)), d * pow(x, y) * log(x)))
+OF_TWO(pow, unless_zero(y, d * y * pow(x, y - T(1))), exponent_part(x, y, d))
 LIKE(powr, TWO, pow(x, y))
 LIKE(ldexp, TWO, x * exp2(y))
 ALSO_FOR_MATRICES(ldexp, TWO)
@@ -277,9 +285,11 @@ OF_TWO(fmod, d, -d * whole_quotient(x, y))
     ASSIGNING MATRIX operator symbol<REAL, let N : int, let M : int, let L : int>(inout LAID_OUT x, T y)               \
         ASSIGN(name(MATRIX(x), MATRIX(y)))
 
-// An IFloat may be a user's type, which keeps its own method.
+// An IFloat may be a user's type, which keeps its own method. Two matrices come here too, as it has fewer parameters.
 #define IF_IT_IS(V, name) if (T is V) return __slang_noop_cast<T>(name(__slang_noop_cast<V>(x), __slang_noop_cast<V>(y)));
-#define IF_IT_HOLDS(S, name) IF_IT_IS(S, name) IF_IT_IS(S##2, name) IF_IT_IS(S##3, name) IF_IT_IS(S##4, name)
+#define IF_IT_HAS_ROWS(V, name) IF_IT_IS(V, name) IF_IT_IS(V##x2, name) IF_IT_IS(V##x3, name) IF_IT_IS(V##x4, name)
+#define IF_IT_HOLDS(S, name) \
+    IF_IT_IS(S, name) IF_IT_HAS_ROWS(S##2, name) IF_IT_HAS_ROWS(S##3, name) IF_IT_HAS_ROWS(S##4, name)
 
 #define OPERATORS(symbol, assigning, name, method)                                             \
     FORMS_OF(symbol, name, half) FORMS_OF(symbol, name, float) FORMS_OF(symbol, name, double)  \
@@ -325,11 +335,11 @@ FORMULA VECTOR normalize_along<REAL, let N : int>(VECTOR v, VECTOR d)
 OWN(length)
 {
     DERIVATIVES(length) HIDING T length<REAL, let N : int>(VECTOR x) { return slang_length(x); }
-    FORMULA PAIR<T> length_forward<REAL, let N : int>(PAIR<VECTOR> x)
+    FORMULA public PAIR<T> aotc_length_forward<REAL, let N : int>(PAIR<VECTOR> x)
     {
         return PAIR<T>(length(x.p), AS_DIFFERENTIAL(dot(direction(x.p), x.d)));
     }
-    PURE void length_backward<REAL, let N : int>(inout PAIR<VECTOR> x, T.Differential d)
+    PURE public void aotc_length_backward<REAL, let N : int>(inout PAIR<VECTOR> x, T.Differential d)
     {
         x = PAIR<VECTOR>(x.p, direction(x.p) * AS_REAL(d));
     }
@@ -346,11 +356,11 @@ OWN(distance)
 OWN(normalize)
 {
     DERIVATIVES(normalize) HIDING VECTOR normalize<REAL, let N : int>(VECTOR x) { return slang_normalize(x); }
-    FORMULA PAIR<VECTOR> normalize_forward<REAL, let N : int>(PAIR<VECTOR> x)
+    FORMULA public PAIR<VECTOR> aotc_normalize_forward<REAL, let N : int>(PAIR<VECTOR> x)
     {
         return PAIR<VECTOR>(normalize(x.p), normalize_along(x.p, x.d));
     }
-    PURE void normalize_backward<REAL, let N : int>(inout PAIR<VECTOR> x, VECTOR d)
+    PURE public void aotc_normalize_backward<REAL, let N : int>(inout PAIR<VECTOR> x, VECTOR d)
     {
         x = PAIR<VECTOR>(x.p, normalize_along(x.p, d));
     }

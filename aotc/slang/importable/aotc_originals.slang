@@ -3,7 +3,8 @@ module aotc_originals;
 
 #define REAL T : __BuiltinFloatingPointType
 #define VECTOR vector<T, N>
-#define ORIGINAL [__readNone] [ForceInline] public
+// Under [ForceInline], Slang may differentiate the built-in inside, even through no_diff.
+#define ORIGINAL [__readNone] public
 
 #define ONE(V) (V x)
 #define TWO(V) (V x, V y)
