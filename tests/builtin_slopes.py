@@ -198,6 +198,7 @@ AT_UNIT_SCALE = [
     Builtin("1 / (1 + exp(x * 500))", lambda x, y, z: 1 / (1 + torch.exp(x * 500))),
     Builtin("sinh(x * 500)", lambda x, y, z: torch.sinh(x * 500)),
     Builtin("tanh(x)", lambda x, y, z: x.tanh()),
+    Builtin("x + no_diff smoothstep(-2, 2, x)", lambda x, y, z: x + 0),
     Builtin("x * no_diff fmax(x, y)", lambda x, y, z: x * x.fmax(y).detach()),
 ]
 
