@@ -8,7 +8,7 @@ HELPERS = """
 #define REPEAT(count) [MaxIters(4)] for (int i = 0; i < count; i++)
 #define STEP(a) { a *= x; }
 struct Table : IDifferentiable { float values[3]; };
-[Differentiable] float pair(float x, no_diff float z) { return sin(float2(z, x)).x * x; }
+[Differentiable] float pair(float x, no_diff const float z) { return sin(float2(z, x)).x * x; }
 [Differentiable] void count_down(inout int n, inout float w) { [MaxIters(4)] while (n > 0) { w *= w + n; n--; } }
 [Differentiable] [ForceInline] float power(float x, int n)
 {
@@ -23,6 +23,9 @@ BODIES = {
     "read_while_updated": "float a[3] = { x, x * x, v.x }, b[2] = { 1, x }; a[n % 3] += a[0] * b[n / 2]; return a[0] * a[n / 2];",
     "rows_and_fields": "let m = float2x2(v, x * v); Table t = { { x, v.x, v.y } }; return m[n % 2][0] * m[1][n / 2] + t.values[n % 3] * t.values[1];",
     "equal_once_unrolled": "float s = 0; for (int i = 0; i < 2; i++) s += v[i * n % 2] * x; return s;",
+    "scalar_first": "return (x * v).x;",
+    "diagonal": "var m = float2x2(v, v); int i = n % 2; m[i][i] *= x; return m[0][0] * m[1][1];",
+    "parts_in_branches": "float2 a = v * x; if (n > 1) a.y = 1.5; else v[0] = 1.25; return dot(v, a * x);",
     "no_diff_part": "return pair(x, 2) * v.x;",
     "vector_by_loop": "float w = 1; REPEAT(n) w *= x; return (v * w + v / (w + 1)).y + (float2x2(v, v) * w)[1][0];",
     "inlined_loop": "return (v * power(x, n)).x;",
@@ -41,7 +44,7 @@ def k(build):
         f"[Differentiable] float {name}(float x, float2 v, int n) {{ {body} }}\n" for name, body in BODIES.items()
     )
     kernels = "\n".join(
-        f"{name}: {{map: [x, v, n], differentiable: {'true' if name == 'no_diff_part' else 'bwd'}}}" for name in BODIES
+        f"{name}: {{map: [x, v, n], differentiable: {'true' if 'part' in name else 'bwd'}}}" for name in BODIES
     )
     return build(HELPERS + functions, kernels).load(limits={"storage_buffers": 8})
 

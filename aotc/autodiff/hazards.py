@@ -2,10 +2,11 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import cached_property
 
 from aotc.autodiff.control_flow import Graph
 from aotc.autodiff.ir import Instruction, Term
-from aotc.autodiff.program import Bound, Mode, Program, plain_type, says_no_diff
+from aotc.autodiff.program import Bound, Mode, Program, is_pointer, plain_type, says_no_diff
 from aotc.diagnostics import Location
 from aotc.slang.jobs import Fault, TokenKey
 
@@ -41,7 +42,7 @@ class Hazards:
         self.tokens = program.tokens_of(function)  # none for a function of aotc's
 
     def keys_of(self, text: str) -> list[TokenKey]:
-        return [token.key for token in self.tokens if token.text == text]
+        return [token.key for token in self.tokens if token.text == text and token.is_original]
 
     def has_differentiable_no_diff_call(self) -> bool:
         """`no_diff` only silences Slang's check. If the function has a derivative, the gradient still flows."""
@@ -52,22 +53,90 @@ class Hazards:
             for callee in self._program.callees(call, self._function, self._mode)
         )
 
-    def no_diff_parts(self) -> Iterator[tuple[TokenKey, str]]:
-        """Slang fails on a `no_diff` parameter that is put, as it is, into something that has a gradient."""
+    def has_division(self) -> bool:
+        """Slang squares a divisor, which can overflow, and has no derivative for the remainder of floats."""
+        operations = (each for each, _ in self._instructions if each.value.op in ("div", "frem"))
+        return any(self._function.is_differentiable(each.type) for each in operations)
+
+    def parameters(self) -> Iterator[tuple[TokenKey, str, str]]:
+        """Those that cannot be used as they come, each with the function that it must go through."""
         function, name = self._function, self._program.name_of(self._function)
         builders = (each.value for each, _ in self._instructions if each.value.op in _BUILT_FROM_PARTS)
         parts = {operand.op for builder in builders for operand in builder.operands}
         for parameter in function.definition.parameters:
-            is_value = parameter.type.op == "Attributed" and parameter.source_name != "this"
-            if name and is_value and parameter.name in parts and function.says_no_diff(parameter.type):
-                yield name.key, parameter.source_name
+            type_ = parameter.type
+            if not name or parameter.source_name == "this" or not function.is_differentiable(type_):
+                continue
+            # Slang fails on a `no_diff` parameter that is put, as it is, into something that has a gradient.
+            if type_.op == "Attributed" and parameter.name in parts:
+                yield name.key, parameter.source_name, "detach"
+            # A scalar loses its gradient if a function starts by combining it with a vector or a matrix.
+            is_input = type_.op not in ("OutParam", "BorrowInParam") and not function.says_no_diff(type_)
+            if self._mode == "backward" and is_input and plain_type(type_) in self._broadcast_types:
+                yield name.key, parameter.source_name, "aotc_same"
+
+    @cached_property
+    def _broadcast_types(self) -> set[Term]:
+        """Of the scalars that it may combine with a vector or a matrix, also in a function that is inlined."""
+        function, types = self._function, set[Term]()
+        for each, _ in self._instructions:
+            own = {plain_type(function.type_of(operand)) for operand in each.value.operands}
+            if each.value.op in ("add", "sub", "mul", "div"):
+                types |= own - {plain_type(each.type)}
+            elif each.value.op == "call" and any(
+                callee.kind == "automatic" and callee.function.definition.decoration("ForceInline")
+                for callee in self._program.callees(each, function, self._mode)
+            ):
+                types |= {type_ for type_ in own if type_.op in ("Half", "Float", "Double") or function.named(type_)}
+        return types
+
+    def part_writes(self) -> Iterator[tuple[TokenKey, str]]:
+        """Statements that write a part of a variable, with its name. They are what phis.py can find miscompiled."""
+        function = self._function
+        stores = [each.value.operands for each, _ in self._instructions if each.value.op == "store"]
+        copies = {
+            address.op: parameter
+            for address, value in stores
+            if (parameter := function.named(value)) and parameter.kind == "param"
+        }
+        for instruction, statement in self._program.statements(function):
+            op, operands = instruction.value
+            for address in {"store": operands[:1], "swizzledStore": operands[:1], "call": operands[1:]}.get(op, ()):
+                chain = self._address_chain(address)
+                is_part = len(chain) > 1 or (op == "swizzledStore" and chain)
+                if (
+                    statement
+                    and is_part
+                    and chain[-1].kind != "global_var"
+                    and function.is_differentiable(chain[-1].type)
+                ):
+                    name = chain[-1].source_name or copies.get(chain[-1].name, chain[-1]).source_name
+                    yield from [(statement.key, name)] if name else []
+
+    def written_diagonals(self) -> list[int | None]:
+        """The marks of the run-time indices of a write that has several. Slang fails if two of them are one value."""
+        numbers = []
+        for instruction, _ in self._instructions:
+            if instruction.value.op == "getElementPtr" and self._uses(instruction) != {"load"}:
+                elements = [
+                    each for each in self._address_chain(Term(instruction.name)) if each.value.op == "getElementPtr"
+                ]
+                marks = [self._marked(each.value.operands[1]) for each in elements]
+                varying = [number for number, index in marks if self._program.integer(index, self._function) is None]
+                numbers += varying if len(varying) > 1 and self._function.is_differentiable(instruction.type) else []
+        return numbers
+
+    def _address_chain(self, address: Term) -> list[Instruction]:
+        """From the address of a part to its variable."""
+        named = self._function.named(address)
+        if not named or not is_pointer(named.type):
+            return []
+        return [named, *(self._address_chain(named.value.operands[0]) if named.value.op in _ADDRESSES else ())]
 
     def refusals(self) -> Iterator[Fault]:
         """Slang would crash on these, or give an internal error."""
         graph = Graph(self._function.definition)
         for instruction, location in self._instructions:
-            if instruction.value.op == "frem":
-                yield Fault("Slang cannot differentiate `%` of floats; write fmod(x, y)", location=location)
             if instruction.value.op == "switch" and self._mode == "backward" and graph.falls_through(instruction):
                 message = "Slang cannot differentiate a case that runs on into the next"
                 yield Fault(f"{message}; give each its own statements and a break", location=location)
@@ -124,19 +193,29 @@ class Hazards:
         uses = self._uses(instruction) if op == "getElementPtr" else {"load"}
         if uses <= {"store", "swizzledStore"}:
             return None
-        index, number = operands[1], None
-        while (named := function.named(index)) and named.value.op == "intCast":
-            index = named.value.operands[0]
-        if named and self._program.is_call_of(named, function, MARK):
-            number, index = int(named.value.operands[1].op), named.value.operands[2]
-        else:
-            index = operands[1]
+        number, index = self._marked(operands[1])
         return Subscript(plain_type(container), index, number, uses == {"load"}, location)
+
+    def _marked(self, index: Term) -> tuple[int | None, Term]:
+        """The number in its mark, and the index without that."""
+        inner = index
+        while (named := self._function.named(inner)) and named.value.op == "intCast":
+            inner = named.value.operands[0]
+        if named and self._program.is_call_of(named, self._function, MARK):
+            return int(named.value.operands[1].op), named.value.operands[2]
+        return None, index
 
     def _uses(self, address: Instruction) -> set[str]:
         """What is done with it, or with the address of a part of it."""
         uses = set()
-        for each, _ in self._instructions:
-            if Term(address.name) in each.value.operands:
-                uses |= self._uses(each) if each.value.op in _ADDRESSES else {each.value.op}
+        for each in self._users.get(address.name, []):
+            uses |= self._uses(each) if each.value.op in _ADDRESSES else {each.value.op}
         return uses
+
+    @cached_property
+    def _users(self) -> dict[str, list[Instruction]]:
+        users: dict[str, list[Instruction]] = {}
+        for each, _ in self._instructions:
+            for operand in each.value.operands:
+                users.setdefault(operand.op, []).append(each)
+        return users

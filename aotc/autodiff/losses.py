@@ -291,9 +291,12 @@ class _Flow:
         for visited in filter(None, [callee.derivative, function if callee.kind != "none" else None]):
             losses.summary(visited, "primal", ())
         if callee.kind == "zero":
-            if callee.mode == "forward":
-                reason = f"{_name(function)} has no forward derivative; give it a [ForwardDerivative]"
-                losses.found.add(Loss(reason, self._location))
+            # Slang would take its value for zero too.
+            reason = f"{_name(function)} has no forward derivative; give it a [ForwardDerivative]"
+            if function.definition not in losses.program.custom_backward:
+                fix = "write no_diff before the call in place of [TreatAsDifferentiable]"
+                reason = f"Slang takes the value of {_name(function)} for zero; {fix}"
+            losses.found.add(Loss(reason, self._location))
             return _Summary()
         if callee.kind == "custom":
             return _custom(function, given, CARRIES, _NONE)

@@ -147,19 +147,24 @@ class Program:
         module = self._modules[0]
         return Bound(next(each for each in module.exports.values() if each.source_name == name), module)
 
-    def located(self, function: Bound) -> Iterator[tuple[Instruction, Location | None]]:
-        """The instructions of a function, each with its line if that is in one of the user's files."""
-        location = None
+    def statements(self, function: Bound) -> Iterator[tuple[Instruction, Token | None]]:
+        """The instructions of a function, each with the first token of its statement if that is in a user's file."""
+        token = None
         for instruction in function.definition.body():
             if instruction.text.startswith("DebugLine("):
                 tokens, at = self._place(instruction.value, function)
-                location = tokens[at].location if tokens else None
+                token = tokens[at] if tokens else None
             elif not instruction.text.startswith(("Debug", "Annotation(")):
-                yield instruction, location
+                yield instruction, token
+
+    def located(self, function: Bound) -> Iterator[tuple[Instruction, Location | None]]:
+        return ((instruction, token.location if token else None) for instruction, token in self.statements(function))
 
     def name_of(self, function: Bound) -> Token | None:
-        """In the declaration of a user's function."""
-        place = function.definition.decoration("DebugLocation")
+        """In the declaration of a function that the user wrote. Slang makes others, such as a struct's constructor."""
+        definition = function.definition
+        is_made = "$__syn" in definition.source_name or "constructor(true)" in definition.decoration_texts
+        place = None if is_made else definition.decoration("DebugLocation")
         tokens, at = self._place(place, function) if place else ([], 0)
         return tokens[at] if tokens else None
 

@@ -1,14 +1,16 @@
 """What the derivatives that one entry point takes will do, and what must change in the source for them to be right."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from typing import TypeVar
 
-from aotc.autodiff.hazards import Hazards, Subscript
+from aotc.autodiff.hazards import Hazards
 from aotc.autodiff.loops import Loop, Loops
 from aotc.autodiff.losses import Losses
 from aotc.autodiff.program import Program
 from aotc.slang.jobs import DerivativeFacts, Fault, LoopFacts, Repairs, TokenKey
 from aotc.slang.tokens import Token
 
+_Item = TypeVar("_Item")
 Marked = list[Token]  # the source's loops and subscripts, by the numbers in their marks
 
 
@@ -19,32 +21,36 @@ class Study:
         self._unrolled = self._loops.unrolled(unroll_budget)
         hazards = [(Hazards(program, function, mode), mode) for function, mode in self._loops.differentiated]
         self._hazards = [each for each, _ in hazards if each.tokens]
+        self._reversed = [each for each, mode in hazards if each.tokens and mode == "backward"]
 
         unrolled = [loop for loop in self._loops.all if loop.is_forced or loop.number in self._unrolled]
         repeated = {instruction for loop in unrolled for instruction in loop.instructions}
         self._counters = counters = {counter for loop in unrolled for counter in loop.counters}
-        self._aliases: list[tuple[Hazards, list[Subscript]]] = [
-            (each, found)
-            for each, mode in hazards
-            if mode == "backward" and each.tokens and (found := each.aliases(repeated, counters))
-        ]
+        self._aliases = [(each, found) for each in self._reversed if (found := each.aliases(repeated, counters))]
 
     def brackets_to_mark(self) -> set[TokenKey]:
         """Subscripts need marks before `facts` can say which of them to repair."""
-        return {key for hazards, _ in self._aliases for key in hazards.keys_of("[")}
+        needy = [each for each, _ in self._aliases] + [each for each in self._reversed if each.written_diagonals()]
+        return {key for hazards in needy for key in hazards.keys_of("[")}
 
     def facts(self, marked: Marked) -> DerivativeFacts:
         if not self._loops.takes_derivatives:
             return DerivativeFacts()
-        reads = {each.number for _, found in self._aliases for each in found if each.is_only_read}
+        faults = sorted(set(self._faults(marked)), key=str)
+        return DerivativeFacts(self._repairs(marked), tuple(self._loop_facts(marked)), tuple(faults))
+
+    def _repairs(self, marked: Marked) -> Repairs:
+        reads = [each.number for _, found in self._aliases for each in found if each.is_only_read]
+        written = [number for each in self._reversed for number in each.written_diagonals()]
+        dividing = [each for each in self._hazards if each.has_division()]
         with_no_diff_calls = [each for each in self._hazards if each.has_differentiable_no_diff_call()]
-        repairs = Repairs(
-            subscripts=tuple(sorted(marked[number].key for number in reads if number is not None)),
-            no_diff_calls=tuple(sorted({key for each in with_no_diff_calls for key in each.keys_of("no_diff")})),
-            no_diff_parameters=tuple(sorted({part for each in self._hazards for part in each.no_diff_parts()})),
-        )
-        return DerivativeFacts(
-            repairs, tuple(self._loop_facts(marked)), tuple(sorted(set(self._faults(marked)), key=str))
+        return Repairs(
+            subscripts=_in_order(marked[number].key for number in reads if number is not None),
+            written_indices=_in_order(marked[number].key for number in written if number is not None),
+            divisions=_in_order(key for each in dividing for key in each.keys_of("/") + each.keys_of("%")),
+            no_diff_calls=_in_order(key for each in with_no_diff_calls for key in each.keys_of("no_diff")),
+            parameters=_in_order(parameter for each in self._hazards for parameter in each.parameters()),
+            part_writes=_in_order(write for each in self._hazards for write in each.part_writes()),
         )
 
     def _loop_facts(self, marked: Marked) -> Iterator[LoopFacts]:
@@ -75,6 +81,10 @@ class Study:
                 yield Fault(f"{message}; read it with a subscript, as in m[0][1]", location=read.location)
         for hazards in self._hazards:
             yield from hazards.refusals()
+
+
+def _in_order(items: Iterable[_Item]) -> tuple[_Item, ...]:
+    return tuple(dict.fromkeys(items))
 
 
 def _stays_in_bound(loop: Loop) -> bool:

@@ -5,7 +5,7 @@ slangpy's own Python API needs a device and a display, and does not return targe
 
 import ctypes
 import importlib.util
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from ctypes import POINTER, byref, c_char_p, c_int, c_int64, c_size_t, c_void_p
 from functools import cache, partial
 from pathlib import Path
@@ -21,7 +21,7 @@ _COMPOSE, _CREATE_REQUEST, _LOAD_FROM_BLOB, _LOAD_FROM_STRING, _DECL_LOCATION = 
 _MODULE_COUNT, _MODULE = 17, 18
 _GET_LAYOUT, _ENTRY_POINT_CODE, _LINK, _TARGET_CODE = 4, 6, 10, 14
 _ENTRY_POINT_COUNT, _DEFINED_ENTRY_POINT, _SERIALISE, _FIND_ENTRY_POINT, _MODULE_REFLECTION = 18, 19, 20, 25, 28
-_ENTRY_POINT_FUNCTION, _DISASSEMBLE = 17, 29
+_ENTRY_POINT_FUNCTION, _MODULE_NAME, _DISASSEMBLE = 17, 22, 29
 
 _SLANG_LANGUAGE, _CUDA_LANGUAGE = 1, 6
 _COMPUTE_STAGE = 6
@@ -276,11 +276,12 @@ class Unit:
         declarations: Handle = _method(self._module, _MODULE_REFLECTION, c_void_p)
         return declarations
 
-    def disassemble(self) -> list[str]:
-        """Its own IR, and then that of each module in the session."""
+    def disassemble(self, left_out: Collection[str]) -> list[str]:
+        """Its own IR, and then that of each other module in the session."""
         return [
             text(take_blob(output(partial(_method, module, _DISASSEMBLE, c_int))))
             for module in (self._module, *self.session.loaded())
+            if text(_method(module, _MODULE_NAME, c_char_p)) not in left_out
         ]
 
     def entry_point_functions(self) -> list[Handle]:

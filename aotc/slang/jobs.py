@@ -193,8 +193,13 @@ class Repairs:
 
     loops: tuple[tuple[TokenKey, LoopEdit], ...] = ()
     subscripts: tuple[TokenKey, ...] = ()  # reads that become calls
+    written_indices: tuple[TokenKey, ...] = ()  # subscripts whose indices must not be seen to be equal
+    divisions: tuple[TokenKey, ...] = ()  # that get aotc's own derivative
     no_diff_calls: tuple[TokenKey, ...] = ()  # whose results are detached
-    no_diff_parameters: tuple[tuple[TokenKey, str], ...] = ()  # to detach, each after its function's name
+    # A function's name, one of its parameters, and what that first goes through.
+    parameters: tuple[tuple[TokenKey, str, str], ...] = ()
+    # The start of a statement, and the variable that it writes a part of. Few kernels turn out to need these.
+    part_writes: tuple[tuple[TokenKey, str], ...] = ()
 
 
 @dataclass(frozen=True)

@@ -5,10 +5,9 @@ from dataclasses import replace
 from aotc.diagnostics import Diagnostic, Location
 from aotc.slang.jobs import TokenKey
 from aotc.slang.loops import mark_loops
-from aotc.slang.statements import Statements
+from aotc.slang.own_derivatives import with_own_built_ins
+from aotc.slang.statements import BEFORE_OPERAND, Statements
 from aotc.slang.tokens import Token, with_texts
-
-_BEFORE_OPERAND = ("return", "else", "do", "case", "no_diff", "try")
 
 
 class Marker:
@@ -25,7 +24,7 @@ class Marker:
             if token.key in self.subscripts and _may_be_subscript(tokens, at, partners):
                 texts |= {at: f"[ aotc_index ( {self._number_of(token)} ,", partners[at]: ") ]"}
         name = f"aotc_file_{len(self.files)}"
-        self.files[name] = mark_loops(with_texts(tokens, texts), self._number_of)
+        self.files[name] = with_own_built_ins(mark_loops(with_texts(tokens, texts), self._number_of))
         return [replace(token, location=Location(name, line)) for line, token in enumerate(self.files[name], 1)]
 
     def withdraw(self, messages: list[Diagnostic]) -> bool:
@@ -64,5 +63,5 @@ def _may_be_subscript(tokens: list[Token], at: int, partners: dict[int, int]) ->
     before, further = tokens[at - 1].text, tokens[at - 2].text
     if before == ")":
         return tokens[partners[at - 1] - 1].text not in ("if", "for", "while")
-    is_declared = further.isidentifier() and further not in _BEFORE_OPERAND
-    return before.isidentifier() and before not in _BEFORE_OPERAND and not is_declared
+    is_declared = further.isidentifier() and further not in BEFORE_OPERAND
+    return before.isidentifier() and before not in BEFORE_OPERAND and not is_declared

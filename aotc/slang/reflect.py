@@ -11,10 +11,11 @@ from aotc.diagnostics import Location, Refusal, suggest
 from aotc.slang import api
 from aotc.slang.api import Handle, ask
 from aotc.slang.jobs import Fault, Parameter, Query, Signature, Target
+from aotc.slang.modules import IMPORTABLE_FOLDER
 from aotc.slang.reflect_globals import used_globals
 from aotc.slang.reflect_layout import LayoutReader, is_cbuffer, offset_and_layout
 from aotc.slang.reflect_types import TypeReader, full_name, image_format
-from aotc.slang.rewrite import IMPORTABLE_FOLDER, Rewriter
+from aotc.slang.rewrite import Rewriter
 from aotc.slang.text import code_only
 from aotc.slang_types import SCALARS
 from aotc.targets.spirv_module import Module

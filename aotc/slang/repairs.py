@@ -1,40 +1,67 @@
 """Makes the repairs that aotc.autodiff asks for, in a preprocessed source. They call importable/aotc_repairs.slang."""
 
+from collections.abc import Iterator
+
 from aotc.slang.jobs import Repairs
 from aotc.slang.loops import edit_loops
-from aotc.slang.statements import Statements
+from aotc.slang.own_derivatives import with_own_built_ins, with_own_divisions
+from aotc.slang.statements import BEFORE_STATEMENT, Statements
 from aotc.slang.tokens import Token, with_texts
 
+_KEYWORDS = ("if", "for", "while", "switch", "return")
 
-def repair(repairs: Repairs, tokens: list[Token]) -> list[Token] | None:
-    partners, texts = Statements(tokens).partners, dict[int, str]()
-    places = {token.key: at for at, token in enumerate(tokens)}
 
-    def append(at: int, text: str) -> None:
-        texts[at] = f"{texts.get(at, tokens[at].text)} {text}"
+def repair(repairs: Repairs, tokens: list[Token]) -> list[Token]:
+    tokens = with_own_divisions(tokens, set(repairs.divisions))
+    statements, texts = Statements(tokens), dict[int, str]()
+    partners = statements.partners
+    places = {token.key: at for at, token in enumerate(tokens) if token.is_original}
+
+    def wrap(first: int, before: str, last: int, after: str) -> None:
+        texts[first] = f"{before} {texts.get(first, tokens[first].text)}"
+        texts[last] = f"{texts.get(last, tokens[last].text)} {after}"
 
     for at in (places[key] for key in repairs.subscripts if key in places):
         texts |= {at: ". aotc_at ( int (", partners[at]: ") )"}
+    for number, at in enumerate(places[key] for key in repairs.written_indices if key in places):
+        texts |= {at: f"[ aotc_index ( {number} ,", partners[at]: ") ]"}
     for at in (places[key] for key in repairs.no_diff_calls if key in places):
         if last := _end_of_call(tokens, at, partners):
-            texts[at] = "aotc_detach ( no_diff"
-            append(last, ")")
-    for key, name in repairs.no_diff_parameters:
-        if key in places and (body := _body_that_may_set(tokens, places[key], name)):
-            append(body, f"{name} = detach ( {name} ) ;")
-    edited = edit_loops(with_texts(tokens, texts), dict(repairs.loops))
-    return edited if edited != tokens else None
+            wrap(at, "aotc_detach (", last, ")")
+    for key, name in repairs.part_writes:
+        if key in places and _starts_expression_statement(tokens, places[key]):
+            touch = f"aotc_touch ( {name} ) ;"
+            wrap(places[key], f"{{ {touch}", statements.end(places[key]) - 1, f"{touch} }}")
+    for key, name, function in repairs.parameters:
+        if key in places:
+            *qualifiers, body = _const_and_body(tokens, places[key], name)
+            texts |= dict.fromkeys(qualifiers, "")
+            wrap(body, "", body, f"{name} = {function} ( {name} ) ;")
+    return with_own_built_ins(edit_loops(with_texts(tokens, texts), dict(repairs.loops)))
 
 
-def _body_that_may_set(tokens: list[Token], function: int, parameter: str) -> int | None:
-    """The opening brace after a function's name, unless that parameter is const."""
-    is_const = False
+def _starts_expression_statement(tokens: list[Token], at: int) -> bool:
+    before, first, second = (token.text for token in tokens[at - 1 : at + 2])
+    return before in BEFORE_STATEMENT and first.isidentifier() and first not in _KEYWORDS and second in (".", "[", "(")
+
+
+def _const_and_body(tokens: list[Token], function: int, parameter: str) -> Iterator[int]:
+    """From a function's name: the `const` of that parameter if it has one, and then the opening brace."""
+    const = None
     for at in range(function + 1, len(tokens)):
         word = tokens[at].text
-        if word == "{" or (word == parameter and is_const):
-            return at if word == "{" else None
-        is_const = word == "const" or (is_const and word != ",")
-    return None
+        if word == parameter and const:
+            yield const
+        if word == "{":
+            yield at
+            return
+        const = (
+            at
+            if word == "const"
+            else None
+            if word == "," and "<" not in (each.text for each in tokens[const or at : at])
+            else const
+        )
 
 
 def _end_of_call(tokens: list[Token], at: int, partners: dict[int, int]) -> int | None:
@@ -55,11 +82,7 @@ def _end_of_call(tokens: list[Token], at: int, partners: dict[int, int]) -> int 
         else:
             break
     following = tokens[last + 1].text
-    is_statement = (
-        following == ";"
-        and tokens[at - 1].text in (";", "{", "}", ")", ":", "else")
-        and not _is_in_expression(tokens, at)
-    )
+    is_statement = following == ";" and tokens[at - 1].text in BEFORE_STATEMENT and not _is_in_expression(tokens, at)
     is_value = tokens[last].text in (")", "]") and not following.isidentifier() and following != "{"
     return last if is_value and not is_statement else None
 

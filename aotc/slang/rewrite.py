@@ -9,12 +9,11 @@ from pathlib import Path
 from aotc.files import State, read_file, source_text
 from aotc.slang import api
 from aotc.slang.jobs import Options, Sources
+from aotc.slang.modules import IMPORTABLE_FOLDER
 from aotc.slang.number_edits import NumberEdits
 from aotc.slang.tensor_interfaces import concrete_tensor_edits
 from aotc.slang.text import Edit, Unbalanced, apply_edits, bracket_end, code_only
 from aotc.slang.tokens import TokenEditor, as_source, mark_edits, read_tokens
-
-IMPORTABLE_FOLDER = Path(__file__).parent / "importable"
 
 _TORCH_NAMES = re.compile(r"\b((Diff)?TensorView\b(?!\s*<\s*\d)|cuda(ThreadIdx|BlockIdx|BlockDim)\b)")
 # A mere mention errs on the safe side: it only makes the build ask Slang about the kernel's derivatives.
@@ -96,7 +95,7 @@ class Rewriter:
         stores_loops: bool = False,
     ) -> None:
         self._stores_loops = stores_loops
-        self._options, self._cuts, self._edit_tokens = options, sources.cuts, edit_tokens
+        self._options, self._cuts, self.edit_tokens = options, sources.cuts, edit_tokens
         self._dropped = _ALWAYS_DROPPED if keeps_entry_points else f"{_ALWAYS_DROPPED}|{_ENTRY_POINT}"
         self._numbers = NumberEdits(options)
         self.uses_torch = False
@@ -113,10 +112,10 @@ class Rewriter:
     def read_edited(self, session_options: list[str], path: str) -> bytes | None:
         """A file whose tokens are edited comes preprocessed, with all that it includes."""
         content = self.read(path)
-        if not self._edit_tokens or (path, False) not in self._texts or _is_compilers(path):
+        if not self.edit_tokens or (path, False) not in self._texts or _is_compilers(path):
             return content
         if path not in self._preprocessed:
-            self._preprocessed[path] = self._preprocess(self._edit_tokens, session_options, path)
+            self._preprocessed[path] = self._preprocess(self.edit_tokens, session_options, path)
         return self._preprocessed[path] or content
 
     def _preprocess(self, edit_tokens: TokenEditor, session_options: list[str], path: str) -> bytes | None:

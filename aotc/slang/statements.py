@@ -7,7 +7,8 @@ from aotc.slang.text import Unbalanced
 from aotc.slang.tokens import Token
 
 _OPENERS, _CLOSERS = ("(", "[", "{"), (")", "]", "}")
-_BEFORE_STATEMENT = (";", "{", "}", ")", "]", ":", "else", "do")
+BEFORE_STATEMENT = (";", "{", "}", ")", "]", ":", "else", "do")
+BEFORE_OPERAND = ("return", "else", "do", "case", "no_diff", "try")  # any other name before one declares it
 
 
 @dataclass(frozen=True)
@@ -47,7 +48,7 @@ class Statements:
             if token.text not in ("for", "while", "do") or at in tails or self._words[at - 1] in ("$", "."):
                 continue
             if token.text == "do":
-                tail = self._end(at + 1)
+                tail = self.end(at + 1)
                 if self._words[tail] != "while":  # `do` also starts a block that has a `catch`
                     continue
                 tails.add(tail)
@@ -55,8 +56,8 @@ class Statements:
         return loops
 
     def _loop(self, at: int) -> LoopStatement:
-        keyword, end, nothing = self._words[at], self._end(at), range(0)
-        opener = self._end(at + 1) + 1 if keyword == "do" else at + 1
+        keyword, end, nothing = self._words[at], self.end(at), range(0)
+        opener = self.end(at + 1) + 1 if keyword == "do" else at + 1
         closer = self._after(opener) - 1
         initialiser, condition, step = nothing, range(opener + 1, closer), nothing
         if keyword == "for":
@@ -70,7 +71,7 @@ class Statements:
             if self._words[start - 1] == "]":
                 attributes.insert(0, range(self._after(start - 1) - 1, start))
                 start = attributes[0].start
-            elif not label and self._is_label(start - 2) and self._words[start - 3] in _BEFORE_STATEMENT:
+            elif not label and self._is_label(start - 2) and self._words[start - 3] in BEFORE_STATEMENT:
                 label = range(start - 2, start)
                 start = label.start
             else:
@@ -96,23 +97,23 @@ class Statements:
             at = self._after(at) if self._words[at] in _OPENERS else at + 1
         return at + 1
 
-    def _end(self, at: int) -> int:
+    def end(self, at: int) -> int:
         """Just past the statement that starts here."""
         word = self._words[at]
         if word == "{":
             return self._after(at)
         if word == "[":
-            return self._end(self._after(at))
+            return self.end(self._after(at))
         if word in ("defer", "$", "__target_switch", "__stage_switch"):
-            return self._end(at + 1)
+            return self.end(at + 1)
         if word in ("for", "while", "switch", "if"):
-            end = self._end(self._after(at + 1))
-            return self._end(end + 1) if word == "if" and self._words[end] == "else" else end
+            end = self.end(self._after(at + 1))
+            return self.end(end + 1) if word == "if" and self._words[end] == "else" else end
         if word == "do":
-            end = self._end(at + 1)
+            end = self.end(at + 1)
             if self._words[end] == "while":
                 return self._past_semicolon(end)
             while self._words[end] == "catch":
-                end = self._end(self._after(end + 1) if self._words[end + 1] == "(" else end + 1)
+                end = self.end(self._after(end + 1) if self._words[end + 1] == "(" else end + 1)
             return end
-        return self._end(at + 2) if word and self._is_label(at) else self._past_semicolon(at)
+        return self.end(at + 2) if word and self._is_label(at) else self._past_semicolon(at)

@@ -25,8 +25,13 @@ class Token:
     location: Location
     key: TokenKey
 
+    @property
+    def is_original(self) -> bool:
+        """What an edit adds has the key of a token beside it."""
+        return self.text == self.key[2]
 
-TokenEditor = Callable[[list[Token]], list[Token] | None]  # gives None to leave the file as it is
+
+TokenEditor = Callable[[list[Token]], list[Token]]
 
 
 def mark_edits(code: str, file_number: int) -> list[Edit]:
@@ -59,7 +64,11 @@ def with_texts(tokens: list[Token], texts: dict[int, str]) -> list[Token]:
     """Puts the words of each text in the place of a token. They all have its key."""
     edited = []
     for at, token in enumerate(tokens):
-        edited += [replace(token, text=word) for word in texts[at].split()] if at in texts else [token]
+        edited += (
+            [replace(token, text=word) for word in (found[0] for found in _TOKEN.finditer(texts[at]))]
+            if at in texts
+            else [token]
+        )
     return edited
 
 

@@ -1,20 +1,16 @@
 """The work of a worker process: reflecting a source, and compiling entry points."""
 
-import os
 import re
 from collections.abc import Iterator
-from contextlib import chdir, closing, contextmanager, suppress
+from contextlib import closing, contextmanager, suppress
 from dataclasses import replace
-from functools import cache, partial
-from hashlib import sha256
-from pathlib import Path
+from functools import partial
 
+from aotc.autodiff import phis
 from aotc.autodiff.ir import read_module
 from aotc.autodiff.program import Program
 from aotc.autodiff.study import Study
-from aotc.cache.store import Cache
 from aotc.diagnostics import Diagnostic, Location, Refusal
-from aotc.files import replace_file
 from aotc.slang import api
 from aotc.slang.jobs import (
     GENERATED_PATH,
@@ -33,15 +29,18 @@ from aotc.slang.jobs import (
 )
 from aotc.slang.marks import Marker
 from aotc.slang.messages import MODULE_FOLDER, parse_messages
+from aotc.slang.modules import DERIVATIVE_MODULES, IMPORTABLE_FOLDER, serialised
+from aotc.slang.own_derivatives import with_own_built_ins
 from aotc.slang.reflect import Reflector
 from aotc.slang.repairs import repair
-from aotc.slang.rewrite import IMPORTABLE_FOLDER, Rewriter, undefines
+from aotc.slang.rewrite import Rewriter, undefines
 from aotc.slang.text import code_only
 from aotc.targets import debug, markers, nvrtc, ptx, spirv
 from aotc.targets.spirv_corrections import NoDoubleForm
 from aotc.targets.spirv_split import Splitter, Unsplittable
 
 _DIFF_TENSOR_HINT = re.compile(rb"(Diff|Primal)Tensor|aotc_torch")
+_NO_DERIVATIVE = "derivative cannot be propagated through call"
 _MODULE = MODULE_FOLDER / "aotc.slang"
 # For SPIR-V 1.3 Slang gets atomics on buffers wrong, so it is asked for 1.4, which is then lowered.
 # Left to guess formats, it gives one to a sampled integer texture, which makes reading any other undefined.
@@ -62,39 +61,19 @@ _PLAIN_OPTIONS = {"spirv": [], "ptx": ["-line-directive-mode", "none"]}
 _DEBUG_OPTIONS = {"spirv": ["-g1"], "ptx": ["-line-directive-mode", "standard"]}
 
 
-def _build_cache() -> Cache:
-    """As aotc.workers names it to this process."""
-    most_bytes, _, folder = os.getenv("AOTC_WORKER_CACHE", "").partition(" ")
-    return Cache(Path(folder), int(most_bytes)) if folder else Cache()
-
-
-@cache
 def _module(target: Target, has_diff_tensors: bool) -> bytes:
-    """The `aotc` module, checked apart from the user's macros.
+    options = (*_TARGET_OPTIONS[target], *["-DAOTC_DIFF_TENSORS=1"] * has_diff_tensors)
+    return serialised(_MODULE, options, target + ".diff" * has_diff_tensors)
 
-    It is kept beside its source as Python keeps bytecode, or in the build cache where that cannot be written.
-    """
-    options = _TARGET_OPTIONS[target] + ["-DAOTC_DIFF_TENSORS=1"] * has_diff_tensors
-    inputs = [api.compiler().version.encode(), str(options).encode(), bytes(_MODULE)]
-    inputs += [path.read_bytes() for path in sorted(MODULE_FOLDER.glob("*.slang*"))]
-    kept = MODULE_FOLDER / "__pycache__" / f"aotc.{target}{'.diff' * has_diff_tensors}.slang-module"
-    with suppress(OSError):
-        content = kept.read_bytes()
-        if content[:32] == sha256(b"\0".join([*inputs, content[32:]])).digest():
-            return content[32:]
-    key, build_cache = b"\0".join(inputs), _build_cache()
-    if module := build_cache.get(key):
-        return module
-    # Slang records the source's path from the current folder, and would later look for that in the user's.
-    with chdir(MODULE_FOLDER), closing(api.Session(api.compiler(), options)) as session:
-        module = api.serialise(session.load("aotc", str(_MODULE), _MODULE.read_text(encoding="utf-8")))
-    try:
-        replace_file(kept, sha256(b"\0".join([*inputs, module])).digest() + module)
-    except OSError:
-        build_cache.put(key, module)
-        with suppress(OSError):
-            build_cache.save()
-    return module
+
+def _session(target: Target, has_diff_tensors: bool, arguments: list[str], rewriter: Rewriter) -> api.Session:
+    arguments = [*arguments, f"-DAOTC_DIFF_TENSORS={has_diff_tensors:d}"]
+    session = api.Session(api.compiler(), arguments, partial(rewriter.read_edited, arguments))
+    session.load("aotc", str(_MODULE), _module(target, has_diff_tensors))
+    for name in DERIVATIVE_MODULES if rewriter.edit_tokens else ():
+        path = IMPORTABLE_FOLDER / f"{name}.slang"
+        session.load(name, str(path), serialised(path, tuple(_TARGET_OPTIONS["spirv"]), "any"))
+    return session
 
 
 @contextmanager
@@ -109,21 +88,27 @@ def _unit(job: ReflectJob | CompileJob, rewriter: Rewriter, *more_options: str) 
     source += job.generated if isinstance(job, CompileJob) else ""
     rewriter.originals[GENERATED_PATH] = source.encode().decode("latin-1")
     # DiffTensors make the module eight times slower to load, so a source is first tried without them.
-    is_likely = any(
-        _DIFF_TENSOR_HINT.search(text or b"") for text in [source.encode(), *map(rewriter.read, job.sources.files)]
-    )
-    for has_diff_tensors in [True] if is_likely else [False, True]:
-        switched = [*arguments, f"-DAOTC_DIFF_TENSORS={has_diff_tensors:d}"]
-        for may_read_again in (True, False):
-            with closing(api.Session(api.compiler(), switched, partial(rewriter.read_edited, switched))) as session:
-                session.load("aotc", str(_MODULE), _module(options.target, has_diff_tensors))
-                with closing(api.Unit(session, job.sources.files, GENERATED_PATH, source)) as unit:
-                    if may_read_again and rewriter.has_learnt_more():
-                        continue
-                    if unit.ok or has_diff_tensors:
-                        yield unit
-                        return
-                    break
+    texts = [source.encode(), *map(rewriter.read, job.sources.files)]
+    has_diff_tensors, may_learn_more = any(_DIFF_TENSOR_HINT.search(text or b"") for text in texts), True
+    while True:
+        with (
+            closing(_session(options.target, has_diff_tensors, arguments, rewriter)) as session,
+            closing(api.Unit(session, job.sources.files, GENERATED_PATH, source)) as unit,
+        ):
+            if may_learn_more and rewriter.has_learnt_more():
+                may_learn_more = False
+            elif not unit.ok and _NO_DERIVATIVE in unit.messages and not rewriter.edit_tokens and not _is_batch(job):
+                rewriter.edit_tokens = with_own_built_ins  # aotc has a derivative for more of them than Slang has
+            elif not unit.ok and not has_diff_tensors:
+                has_diff_tensors = may_learn_more = True
+                rewriter.forget_token_edits()
+            else:
+                yield unit
+                return
+
+
+def _is_batch(job: ReflectJob | CompileJob) -> bool:
+    return isinstance(job, CompileJob) and job.is_batch
 
 
 def _constants(session: api.Session, options: Options, constants: tuple[tuple[str, int], ...]) -> api.Handle:
@@ -174,7 +159,7 @@ def _generate(
 ) -> tuple[Code | None, list[Diagnostic]]:
     options = job.options
     emitted, messages = unit.generate([entry.name], _constants(unit.session, options, entry.constants))
-    diagnostics = _messages(messages, not emitted)
+    diagnostics = _messages(phis.without_checked_dump(messages), not emitted)
     try:
         if not emitted:
             return None, diagnostics
@@ -209,7 +194,7 @@ def _generate_together(unit: api.Unit, options: Options, entries: list[Entry]) -
     emitted, messages = unit.generate(
         [entry.name for entry in entries], _constants(unit.session, options, tuple(most.items())), whole=True
     )
-    if not emitted or parse_messages(messages):
+    if not emitted or parse_messages(phis.without_checked_dump(messages)):
         return {}
     splitter, codes = Splitter(spirv.parse(emitted)), {}
     for entry in entries:
@@ -222,9 +207,9 @@ def _generate_together(unit: api.Unit, options: Options, entries: list[Entry]) -
 
 def compile_entries(job: CompileJob, rewriter: Rewriter) -> Compiled:
     options = job.options
-    with _unit(job, rewriter) as unit:
+    with _unit(job, rewriter, *phis.DUMP_OPTIONS * bool(job.repairs)) as unit:
         diagnostics = _messages(unit.messages, not unit.ok)
-        if job.repairs:  # the warnings about a source were given when it was read as it is written
+        if rewriter.edit_tokens:  # the warnings about a source were given when it was read as it is written
             diagnostics = [each for each in diagnostics if each.severity == "error"]
         if not unit.ok:
             return Compiled([], [diagnostics])
@@ -241,6 +226,22 @@ def compile_entries(job: CompileJob, rewriter: Rewriter) -> Compiled:
     return Compiled(codes, [diagnostics + own for _, own in results], versions)
 
 
+def compile_derivatives(job: CompileJob, repairs: Repairs) -> tuple[Compiled, dict[str, str | None]]:
+    """Setting the writes of parts apart costs code and scratch, so that is done only where Slang miscompiles them."""
+    stores_loops = any(edit.fault for _, edit in repairs.loops)
+    for attempt in [replace(repairs, part_writes=()), *[repairs] * (not job.is_batch)]:
+        rewriter = Rewriter(job.options, job.sources, False, partial(repair, attempt), stores_loops)
+        with suppress(phis.Miscompiled):
+            return compile_entries(job, rewriter), rewriter.reads
+    message = (
+        "Slang miscompiles its derivative where branches meet; "
+        "move the branches that change vectors, arrays or structs into functions of their own"
+    )
+    return Compiled(
+        [None] * len(job.entries), [[Diagnostic(Location(GENERATED_PATH), message)]] * len(job.entries)
+    ), rewriter.reads
+
+
 def study_derivatives(job: DerivativeJob, marker: Marker, rewriter: Rewriter) -> DerivativeFacts | list[Diagnostic]:
     """Slang reads the source again if it has subscripts that must be told apart, as only those then get marks."""
     has_marked_subscripts = False
@@ -248,7 +249,10 @@ def study_derivatives(job: DerivativeJob, marker: Marker, rewriter: Rewriter) ->
         rewriter.forget_token_edits()
         # Slang's own checks would mark the calls that they let through as if the source said no_diff.
         with _unit(job.compilation, rewriter, "-g1", "-disable-non-essential-validations") as unit:
-            messages, modules = _messages(unit.messages, not unit.ok), unit.disassemble() if unit.ok else []
+            messages, modules = (
+                _messages(unit.messages, not unit.ok),
+                unit.disassemble(DERIVATIVE_MODULES) if unit.ok else [],
+            )
         if not modules:
             if marker.withdraw(messages):
                 continue
@@ -269,14 +273,9 @@ def answer(job: Job) -> tuple[object, dict[str, str | None]]:
         marker = Marker()
         rewriter = Rewriter(job.compilation.options, job.sources, keeps_entry_points=False, edit_tokens=marker.mark)
         return study_derivatives(job, marker, rewriter), rewriter.reads
-    repairs = job.repairs or Repairs()
-    rewriter = Rewriter(
-        job.options,
-        job.sources,
-        keeps_entry_points=False,
-        edit_tokens=partial(repair, repairs) if repairs != Repairs() else None,
-        stores_loops=any(edit.fault for _, edit in repairs.loops),
-    )
+    if job.repairs:
+        return compile_derivatives(job, job.repairs)
+    rewriter = Rewriter(job.options, job.sources, keeps_entry_points=False)
     return compile_entries(job, rewriter), rewriter.reads
 
 

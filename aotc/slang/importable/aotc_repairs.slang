@@ -1,4 +1,4 @@
-// What aotc adds to a source whose derivative is taken. repairs.py and loops.py say where and why.
+// What aotc adds to a source whose derivative is taken. aotc/autodiff/hazards.py and slang/loops.py say where and why.
 module aotc_repairs;
 
 // The number of a loop that ran past its bound, or 0.
@@ -24,6 +24,10 @@ public extension<T : __BuiltinFloatingPointType, let R : int, let C : int> matri
 [__unsafeForceInlineEarly] [OverloadRank(1)] public T aotc_detach<T : IDifferentiable>(T value) { return detach(value); }
 [__unsafeForceInlineEarly] public T aotc_detach<T>(T value) { return value; }
 
-// These two mark a loop and a subscript in IR that is only read.
+// Calls that change nothing, and stand between a value and its uses.
+[Differentiable] [PreferRecompute] public T aotc_same<T : IDifferentiable>(T value) { return value; }
+[Differentiable] public void aotc_touch<T : IDifferentiable>(inout T variable) {}
+[__readNone] public Index aotc_index<Index>(uint number, Index index) { return index; }
+
+// Marks a loop in IR that is only read.
 public void aotc_loop(uint number) { aotc_fault = number; }
-public Index aotc_index<Index>(uint number, Index index) { return index; }
