@@ -1,4 +1,4 @@
-"""A pool of Slang worker processes that outlives the crash of any of them.
+"""A pool of Slang worker processes that outlives the crash of any of them, and stops one whose job passes a limit.
 
 Slang takes a third of a second to start. So the first process is started before the spec is even
 read, and on Linux, where forking is safe, it becomes the others once Slang is up.
@@ -14,9 +14,13 @@ from collections.abc import Callable, Sequence
 from contextlib import ExitStack, suppress
 from dataclasses import dataclass
 from pathlib import Path
-from typing import IO, Any, Self, TypeVar
+from typing import IO, TYPE_CHECKING, Any, Self, TypeVar
 
 from aotc.cache.store import Cache
+from aotc.driver.limits import Limits
+
+if TYPE_CHECKING:
+    from aotc.driver.watchdog import Watchdog
 
 _Item = TypeVar("_Item")
 _Result = TypeVar("_Result")
@@ -30,14 +34,28 @@ class WorkerCrash(Exception):
     """The worker died before it answered."""
 
 
+class LimitPassed(WorkerCrash):
+    """The worker was killed for its job's time or memory. The text follows a subject, as in "reading it ..."."""
+
+
 @dataclass
 class _Worker:
     jobs: IO[bytes]
     replies: IO[bytes]
+    watchdog: "Watchdog | None" = None  # from its first job on
+
+    def end(self) -> None:
+        """It is killed first, as a worker that sees its pipe close removes the scratch folder of them all."""
+        if self.watchdog:
+            self.watchdog.kill()
+        for pipe in (self.jobs, self.replies):
+            with suppress(OSError):
+                pipe.close()
 
 
 class Workers:
-    def __init__(self, count: int | None = None, cache: Cache | None = None) -> None:
+    def __init__(self, count: int | None = None, cache: Cache | None = None, limits: Limits | None = None) -> None:
+        self._limits = limits or Limits()
         self._settings = {"AOTC_WORKER_CACHE": f"{cache.most_bytes} {cache.folder}" if cache and cache.folder else ""}
         cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
         self.count = count or min(cores or 1, _MOST_BY_DEFAULT)
@@ -63,8 +81,8 @@ class Workers:
         for _ in range(count - 1):
             (jobs_out, jobs_in), (replies_out, replies_in) = os.pipe(), os.pipe()
             their_ends += [jobs_out, replies_in]
-            ours = (self._resources.enter_context(os.fdopen(*end)) for end in ((jobs_in, "wb"), (replies_out, "rb")))
-            workers.append(_Worker(*ours))
+            keep = self._resources.enter_context
+            workers.append(_Worker(keep(os.fdopen(jobs_in, "wb")), keep(os.fdopen(replies_out, "rb"))))
         # The worker imports the same aotc as this process, and nothing from the current folder.
         root = str(Path(__file__).parent.parent)
         start = f"import sys; sys.path.insert(0, {root!r}); import aotc; sys.path.append(sys.path.pop(0))\n"
@@ -94,7 +112,11 @@ class Workers:
                     os.killpg(process.pid, signal.SIGKILL)
 
     def run(self, job: object) -> Any:
-        """The worker's answer. Raises WorkerCrash."""
+        """The worker's answer. Raises WorkerCrash, which may be LimitPassed."""
+        import psutil  # not at the top, so that Slang starts first
+
+        from aotc.driver.watchdog import Watchdog
+
         if self._stopped:
             raise KeyboardInterrupt
         try:
@@ -102,12 +124,20 @@ class Workers:
         except IndexError:
             [worker] = self._start(1)
         try:
-            pickle.dump(job, worker.jobs)
-            worker.jobs.flush()
-            answer = pickle.load(worker.replies)
-        except (OSError, EOFError, pickle.UnpicklingError):
-            raise WorkerCrash("its process died") from None
-        self._idle.append(worker)
+            worker.watchdog = worker.watchdog or Watchdog(pickle.load(worker.replies), self._limits)
+            with worker.watchdog.watching_a_job():
+                pickle.dump(job, worker.jobs)
+                worker.jobs.flush()
+                answer = pickle.load(worker.replies)
+            is_spent = worker.watchdog.verdict or worker.watchdog.has_gathered_much
+        except (OSError, EOFError, pickle.UnpicklingError, psutil.Error):
+            worker.end()
+            verdict = worker.watchdog and worker.watchdog.verdict
+            raise (LimitPassed(verdict) if verdict else WorkerCrash("its process died")) from None
+        if is_spent:
+            worker.end()
+        else:
+            self._idle.append(worker)
         if isinstance(answer, str):
             raise WorkerCrash(answer)
         return answer

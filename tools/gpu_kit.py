@@ -16,7 +16,7 @@ KIT = ROOT / "build" / "gpu-kit"
 MOST_BYTES = 60 << 20
 # Tests of the compiler and of packaging, which no device bears on, and those that need SlangPy.
 _LEFT_OUT_NAMES = """arm build_command bundle cache cmake cuda_build diagnostics doc_fragments docs init inspect
-loaders packaging profiles run slangpy slices spec stored_bundles"""
+limits loaders packaging profiles run run_check slangpy slices spec stored_bundles"""
 LEFT_OUT = [f"test_{name}.py" for name in _LEFT_OUT_NAMES.split()]
 
 

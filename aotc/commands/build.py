@@ -2,15 +2,44 @@
 
 import gc
 import io
+import math
 import os
 import sys
 from argparse import ArgumentParser, ArgumentTypeError, Namespace
+from contextlib import suppress
+
+from aotc.driver.limits import Limits
 
 
 def _count(text: str) -> int:
     if not text.isdecimal() or int(text) < 1:
         raise ArgumentTypeError(f"expected a whole number from 1, got '{text}'")
     return int(text)
+
+
+def _seconds(text: str) -> float:
+    with suppress(ValueError):
+        if 0 < float(text) < math.inf:
+            return float(text)
+    raise ArgumentTypeError(f"expected a number of seconds above 0, got '{text}'")
+
+
+def add_limits(parser: ArgumentParser) -> None:
+    """The options that `aotc init` has too."""
+    parser.add_argument(
+        "--time-limit",
+        metavar="SECONDS",
+        type=_seconds,
+        default=Limits.seconds,
+        help="the CPU time that compiling one kernel may take (default: %(default)s)",
+    )
+    parser.add_argument(
+        "--memory-limit",
+        metavar="MIB",
+        type=_count,
+        default=Limits.mebibytes,
+        help="the memory that compiling one kernel may take (default: %(default)s)",
+    )
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -43,6 +72,7 @@ def add_arguments(parser: ArgumentParser) -> None:
         help="the cache's limit (default: AOTC_CACHE_SIZE, or else 1024)",
     )
     add("--no-cache", action="store_true", help="neither read nor write the cache")
+    add_limits(parser)
     parser.set_defaults(refuse=parser.error)
 
 
@@ -73,6 +103,7 @@ def run(arguments: Namespace) -> int:
         jobs=arguments.jobs,
         depfile=path(arguments.depfile),
         depfile_target=path(arguments.depfile_target),
+        limits=Limits(arguments.time_limit, arguments.memory_limit),
     )
     folder = None if arguments.no_cache else cache_folder(arguments.cache_dir)
     with Driver(request, Cache(folder, arguments.cache_size << 20), Report(arguments.json)) as driver:

@@ -3,6 +3,9 @@
 import sys
 from argparse import ArgumentParser, Namespace
 
+from aotc.commands.build import add_limits
+from aotc.driver.limits import Limits
+
 
 def add_arguments(parser: ArgumentParser) -> None:
     parser.add_argument(
@@ -14,6 +17,7 @@ def add_arguments(parser: ArgumentParser) -> None:
     parser.add_argument("-I", "--include", action="append", default=[], metavar="DIR", help="a folder to import from")
     parser.add_argument("-D", "--define", action="append", default=[], metavar="NAME[=VALUE]", help="a macro")
     parser.add_argument("--schema", action="store_true", help="only print the JSON Schema of kernels.yaml")
+    add_limits(parser)
 
 
 def run(arguments: Namespace) -> int:
@@ -34,7 +38,11 @@ def run(arguments: Namespace) -> int:
         if not sources and (arguments.include or arguments.define):
             raise Refusal("-I and -D are for drafting a spec; name a .slang file too")
         if sources:
-            print(start_from_sources(folder, sources, list(map(Path, arguments.include)), arguments.define))
+            include, limits = list(map(Path, arguments.include)), Limits(arguments.time_limit, arguments.memory_limit)
+            report, errors = start_from_sources(folder, sources, include, arguments.define, limits)
+            print(report)
+            if errors:
+                raise BuildError(errors)
         else:
             print(start_project(folder))
     except (BuildError, Refusal) as error:

@@ -2,7 +2,7 @@
 
 import time
 from contextlib import ExitStack, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Literal, NoReturn, Self
 
@@ -11,6 +11,7 @@ from aotc.cache.bundles import Bundle, recall_bundle, remember_bundle
 from aotc.cache.store import Cache
 from aotc.diagnostics import BuildError, Diagnostic, Location, error_at
 from aotc.driver.depfile import write_depfile
+from aotc.driver.limits import Limits
 from aotc.driver.report import Report
 from aotc.inputs import Changed, Inputs
 
@@ -31,6 +32,7 @@ class Request:
     jobs: int | None = None
     depfile: Path | None = None
     depfile_target: Path | None = None
+    limits: Limits = field(default_factory=Limits)
 
 
 class Driver:
@@ -105,7 +107,7 @@ class Driver:
         if not self._workers:  # Slang starts while the rest is imported
             from aotc.workers import Workers
 
-            self._workers = self._resources.enter_context(Workers(request.jobs, self._cache))
+            self._workers = self._resources.enter_context(Workers(request.jobs, self._cache, request.limits))
         from aotc.build import bundle_files, compile_spec
         from aotc.spec.reader import BuildMode
 

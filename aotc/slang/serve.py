@@ -29,16 +29,16 @@ def _serve(scratch: str, jobs_descriptor: int, replies_descriptor: int) -> None:
     jobs: SimpleQueue[Job] = SimpleQueue()
     threading.Thread(target=_listen, args=(jobs_descriptor, jobs, scratch)).start()
     replies = os.fdopen(replies_descriptor, "wb")
+    answer: object = os.getpid()  # comes before any job, and says which process to hold to the limits
     with suppress(OSError):  # the listener ends the process
         while True:
+            pickle.dump(answer, replies)
+            replies.flush()
             job = jobs.get()
-            answer: object
             try:
                 answer = worker.answer(job)
             except Exception as error:
                 answer = f"{type(error).__name__}: {error}"
-            pickle.dump(answer, replies)
-            replies.flush()
 
 
 def main() -> None:

@@ -13,7 +13,8 @@ from typing import Any
 from aotc.build import compile_spec
 from aotc.cache.store import Cache
 from aotc.context import Context, path_name
-from aotc.diagnostics import BuildError, Location, Refusal, error_at, has_errors
+from aotc.diagnostics import BuildError, Diagnostic, Location, Refusal, error_at, has_errors
+from aotc.driver.limits import Limits, tells_of_a_limit
 from aotc.inputs import Inputs
 from aotc.loaders.comments import read_source
 from aotc.progress import Progress
@@ -51,6 +52,7 @@ class Draft:
     include: list[Path]
     defines: dict[str, str]
     kernels: list[_Kernel] = field(default_factory=list)
+    errors: list[Diagnostic] = field(default_factory=list)  # of the kernels that passed a limit
 
     @property
     def chosen(self) -> list[_Kernel]:
@@ -88,14 +90,16 @@ class Draft:
         return "\n".join(lines + [f"Left out {each.name}: {each.left_out}" for each in self.kernels if each.left_out])
 
 
-def draft_spec(name: str, sources: list[Path], include: list[Path], defines: list[str]) -> Draft:
+def draft_spec(name: str, sources: list[Path], include: list[Path], defines: list[str], limits: Limits) -> Draft:
     draft = Draft(name, include, dict(each.partition("=")[::2] if "=" in each else (each, "1") for each in defines))
     codes = {source: _read(source) for source in sources}
-    with Workers() as workers, tempfile.TemporaryDirectory(prefix="aotc-") as scratch:
+    with Workers(limits=limits) as workers, tempfile.TemporaryDirectory(prefix="aotc-") as scratch:
         drafter = _Drafter(draft, workers, Path(scratch, "kernels.yaml"), codes)
         for source in codes:
             drafter.add_functions(source)
         drafter.settle()
+    if draft.errors and not draft.chosen:
+        raise BuildError(draft.errors)
     if not draft.chosen:
         raise Refusal(f"found no function that can be a kernel, outside structs\n{draft.summary()}".strip())
     return draft
@@ -150,11 +154,19 @@ class _Drafter:
                 )
                 kernel.candidates += [generics | each for each in guesses.entries(function, answer, self._code)]
                 kernel.left_out = self._why_no_kernel(function, answer)
+            elif self._note_limit(kernel, answer[0].message):  # every build of this source would read it again
+                raise BuildError(self._draft.errors)
             elif not kernel.candidates:
                 kernel.left_out = _brief(answer[0].message)
         for kernel in kernels.values():
             kernel.candidates = kernel.candidates or [Entry()]
         self._draft.kernels += kernels.values()
+
+    def _note_limit(self, kernel: _Kernel, reason: str) -> bool:
+        """Whether the reason is a limit. Then no other guess is tried, as each could take as long."""
+        if is_limit := tells_of_a_limit(reason):
+            self._draft.errors.append(Diagnostic(Location(str(kernel.source)), f"kernel '{kernel.name}': {reason}"))
+        return is_limit
 
     def _new_name(self, function: Function) -> str:
         name = re.sub(r"^[\d_]+", "", re.sub(r"\W+", "_", function.name, flags=re.ASCII))[:80] or "kernel"
@@ -199,6 +211,9 @@ class _Drafter:
             reasons = failures | reasons
             waiting = [each for each in waiting if each.name in failures]
             for kernel in waiting:
+                if self._note_limit(kernel, failures[kernel.name]):
+                    kernel.left_out = _brief(failures[kernel.name])
+                    continue
                 fixed = guesses.with_fix(kernel.candidates[0], failures[kernel.name])
                 kernel.candidates[:1] = [fixed] if fixed else []
                 if not kernel.candidates:
@@ -206,6 +221,7 @@ class _Drafter:
             waiting = [each for each in waiting if not each.left_out]
         failures = self._failures(self._draft.chosen, "ptx")
         for kernel in (each for each in self._draft.chosen if each.name in failures):
+            self._note_limit(kernel, failures[kernel.name])
             remark = f"not for CUDA: {_brief(failures[kernel.name])}"
             kernel.candidates[0] |= Entry({"targets": ["spirv"]}, {"targets": remark})
 

@@ -8,7 +8,8 @@ import unicodedata
 from contextlib import ExitStack
 from pathlib import Path
 
-from aotc.diagnostics import Location, error_at
+from aotc.diagnostics import Diagnostic, Location, error_at
+from aotc.driver.limits import Limits
 from aotc.loaders.names import bundle_name_fault, bundle_name_warning
 from aotc.resources import render
 from aotc.spec.model import json_schema
@@ -43,16 +44,18 @@ def start_project(folder: Path) -> str:
     )
 
 
-def start_from_sources(folder: Path, sources: list[Path], include: list[Path], defines: list[str]) -> str:
+def start_from_sources(
+    folder: Path, sources: list[Path], include: list[Path], defines: list[str], limits: Limits
+) -> tuple[str, list[Diagnostic]]:
+    """What to print, and an error for each kernel that passed a limit."""
     from aotc.starter.draft import draft_spec
 
     _refuse_to_overwrite(folder, SPEC)
     name = bundle_name(sources[0].stem if len(sources) == 1 else folder.resolve().name)
-    draft = draft_spec(name, sources, include, defines)
+    draft = draft_spec(name, sources, include, defines, limits)
     written = _create(folder, {SPEC: draft.text(folder)})
-    return (
-        draft.summary() + "\n" + _report(folder, written, f"read {SPEC}, and check the lines that say so", "aotc build")
-    )
+    steps = _report(folder, written, f"read {SPEC}, and check the lines that say so", "aotc build")
+    return f"{draft.summary()}\n{steps}", draft.errors
 
 
 def _refuse_to_overwrite(folder: Path, *names: str) -> None:
