@@ -68,6 +68,17 @@ class Sampler(_Record):
     address: Literal["clamp", "repeat", "mirror"]
 
 
+class Term(_Record):
+    op: Op
+    argument: int = 0
+    value: int = Described(default=0, description="The constant, the dimension, or the component of an argument.")
+
+
+class Formula(_Record):
+    text: str
+    terms: tuple[Term, ...] = Described(description="In postfix order.")
+
+
 class Argument(_Record):
     """One value, tensor or texture that a launch binds."""
 
@@ -90,17 +101,10 @@ class Argument(_Record):
     part: Part | None = Described(default=None, description="Which half of a pair this is; a constant takes no pair.")
     primal: int | None = Described(default=None, description="The argument that a gradient belongs to.")
     refusal: str | None = Described(default=None, description="Why it must not be given.")
-
-
-class Term(_Record):
-    op: Op
-    argument: int = 0
-    value: int = Described(default=0, description="The constant, the dimension, or the component of an argument.")
-
-
-class Formula(_Record):
-    text: str
-    terms: tuple[Term, ...] = Described(description="In postfix order.")
+    writes_copy: bool = Described(default=False, description="A backward kernel writes a private copy of it instead.")
+    no_copy_if: Formula | None = Described(
+        default=None, description="Where this is not negative, the kernel only reads it, and no copy is made."
+    )
 
 
 class ShapeRule(_Record):

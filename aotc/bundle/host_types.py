@@ -5,6 +5,7 @@ from typing import TypeVar
 
 from aotc import manifest
 from aotc import slang_types as types
+from aotc.bundle.indexing import formula_of
 from aotc.formats import sample_dtype
 from aotc.plan.derivatives import gradient_of
 from aotc.plan.model import Leaf, VariantPlan
@@ -83,6 +84,8 @@ class HostTypes:
             part=leaf.part,
             primal=next((index for index, each in enumerate(plan.arguments) if each is leaf.primal), None),
             refusal=leaf.refusal,
+            writes_copy=leaf.writes_copy,
+            no_copy_if=formula_of(leaf.no_copy_if, plan) if leaf.no_copy_if else None,
         )
 
     def parameters(self, plan: VariantPlan, target: Target) -> tuple[manifest.Parameter, ...]:

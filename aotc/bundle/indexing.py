@@ -2,11 +2,11 @@
 
 from aotc import manifest
 from aotc import slang_types as types
+from aotc.indices.prover import NEVER_NEGATIVE
 from aotc.plan.formula import constant_value
 from aotc.plan.model import Leaf, VariantPlan
 from aotc.slang.jobs import Terms
 
-_ALWAYS: Terms = (("constant", 0, 0),)
 _SIGNS = {"add": "+", "subtract": "-", "multiply": "*", "floor_div": "//"}
 
 
@@ -29,7 +29,10 @@ def formula_of(terms: Terms, plan: VariantPlan) -> manifest.Formula:
 def in_place_pairs(plan: VariantPlan) -> tuple[manifest.InPlace, ...]:
     """A thread of a map kernel loads all its mapped inputs before it stores anything."""
     mapped = [index for index, leaf in enumerate(plan.arguments) if leaf.mapped]
-    candidates = [*plan.indexing.in_place, *((source, target, _ALWAYS) for source in mapped for target in mapped)]
+    candidates = [
+        *plan.indexing.in_place,
+        *((source, target, NEVER_NEGATIVE) for source in mapped for target in mapped),
+    ]
     pairs = [
         manifest.InPlace(input=source, output=target, condition=formula_of(condition, plan))
         for source, target, condition in candidates

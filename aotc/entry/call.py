@@ -25,12 +25,12 @@ def packed_size(plan: VariantPlan) -> int:
     return sizes.pop() if len(sizes) == 1 else 0
 
 
-def _has_mode(gradient: int, mode: int) -> str:
+def has_mode(gradient: int, mode: int) -> str:
     return f"aotc_equal(aotc_mode{gradient}, {mode}u)"
 
 
 def is_given(gradient: int) -> str:
-    return f"aotc_not({_has_mode(gradient, gradients.ABSENT)})"
+    return f"aotc_not({has_mode(gradient, gradients.ABSENT)})"
 
 
 class Call:
@@ -165,16 +165,14 @@ class Call:
             return
         # Where a thread stays on one element of a broadcast gradient, it adds its whole sum at its last step.
         sums = [(each, f"aotc_sum{index}_{number}") for number, each in enumerate(parts)]
-        goes_on = (
-            f"aotc_and({_has_mode(index, gradients.SHARED_AND_STILL)}, aotc_takes(aotc_own, aotc_next(aotc_turn)))"
-        )
+        goes_on = f"aotc_and({has_mode(index, gradients.SHARED_AND_STILL)}, aotc_takes(aotc_own, aotc_next(aotc_turn)))"
         is_due, is_shared = f"aotc_not({goes_on})" if self._plan.launch == "map" else "true", is_given(index)
         if leaf.mapped:
             is_due, is_shared = f"aotc_or(aotc_is_fast, {is_due})", f"aotc_and(aotc_not(aotc_is_fast), {is_shared})"
         self.setup += [f"var {total} = {bits.zero(each.stored)};" for each, total in sums]
         self.carried += len(sums)
         self._after += [f"{total} = aotc_sum({total}, {each.widened(found + each.path)});" for each, total in sums]
-        self._after += [f"if ({is_due}) {{", f"if ({_has_mode(index, gradients.EXCLUSIVE)}) {{"]
+        self._after += [f"if ({is_due}) {{", f"if ({has_mode(index, gradients.EXCLUSIVE)}) {{"]
         self._after += [each.store(at, f"aotc_sum({each.load_stored(at)}, {total})") for each, total in sums]
         self._after += [
             f"}} else if ({is_shared}) {{",

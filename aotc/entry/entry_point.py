@@ -6,7 +6,7 @@ from functools import reduce
 from aotc import manifest
 from aotc import slang_types as types
 from aotc.entry import bits, gradients
-from aotc.entry.call import Call, is_given, local_of
+from aotc.entry.call import Call, has_mode, is_given, local_of
 from aotc.entry.elements import storage_code
 from aotc.entry.geometry import geometry_of
 from aotc.entry.parameters import IMAGE_WORDS, MAX_PUSHED_BYTES, Words, parameter_block
@@ -93,6 +93,7 @@ class EntryPoint:
             array_fault=self.plan.array_fault,
             has_fallback=self._target == "ptx" and any(a != b for a, b in self.plan.indexing.settled.values()),
             own_loops=int(self.plan.launch == "map"),
+            has_backward=self.plan.mode == "forward" and "bwd" in self.plan.kernel.modes,
         )
 
     def _operands(self) -> tuple[Operand, ...]:
@@ -251,7 +252,8 @@ class EntryPoint:
             return
         address = [self._unless_dense(leaf, self._words.address(offset), 0), f"{storage_code(leaf)}u"]
         if self._target == "spirv":
-            address.insert(0, self._take_slot("input" if leaf.access == "read" else "output", "buffer", index))
+            is_written = leaf.access != "read" or leaf.writes_copy
+            address.insert(0, self._take_slot("output" if is_written else "input", "buffer", index))
         self.statements.append(f"let aotc_base{index} = aotc_address({', '.join(address)});")
         end = offset + self._words.size(leaf)
         if leaf.primal:
@@ -276,11 +278,17 @@ class EntryPoint:
             self.statements.append(
                 f"{local}.aotc_view.has_gradient = {'false' if gradient is None else is_given(gradient)};"
             )
-            self.statements.append(
-                f"{local}.aotc_view.is_read_too = "
-                f"{str(gradient is not None and tensor.access == 'read_write').lower()};"
-            )
+            self.statements.append(f"{local}.aotc_view.is_used_up = {self._is_used_up(gradient)};")
         self._set(leaf.path, "", local)
+
+    def _is_used_up(self, gradient: int | None) -> str:
+        """Whether a store takes the gradient of its element away from the stores before it."""
+        if gradient is None or self.plan.mode != "bwd":
+            return "false"
+        leaf = self.plan.arguments[gradient]
+        if leaf.writes_copy:
+            return has_mode(gradient, gradients.PRIVATE_COPY)
+        return "true" if leaf.access == "read_write" else "false"
 
     def _fill_view(self, view: str, argument: int, rank: int) -> None:
         offset, leaf = self.block.offsets[argument], self.plan.arguments[argument]

@@ -6,7 +6,7 @@ from aotc import slang_types as types
 from aotc.entry import bits
 
 # The word after a gradient's strides and shape, as the runtime sets it.
-ABSENT, EXCLUSIVE, SHARED, SHARED_AND_STILL = range(4)
+ABSENT, EXCLUSIVE, SHARED, SHARED_AND_STILL, PRIVATE_COPY = range(5)
 
 
 @dataclass(frozen=True)
@@ -24,9 +24,15 @@ class Component:
     def load_stored(self, at: str) -> str:
         return bits.load(self.stored, at, self.offset)
 
-    def load(self, at: str) -> str:
-        value = self.load_stored(at)
+    def _narrowed(self, value: str) -> str:
         return value if self.own == self.stored else f"aotc_real<{types.spelled(self.own)}>({value})"
+
+    def load(self, at: str) -> str:
+        return self._narrowed(self.load_stored(at))
+
+    def take(self, at: str) -> str:
+        """A load that leaves zero behind. A tensor of doubles has no derivative, so it never takes."""
+        return self._narrowed(f"aotc_take_gradient({at}, {self.offset}u)") if self.stored.size == 4 else self.load(at)
 
     def store(self, at: str, value: str) -> str:
         """Here and below, the value is widened."""

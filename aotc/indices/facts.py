@@ -143,7 +143,7 @@ class Facts:
         if choices := self._choices(value):
             return Definition(cases=tuple(Case(self._values.of(each, lane), self._after(way)) for each, way in choices))
         if made.op == Op.Phi:
-            return self._counter(value, variable)
+            return self._counter(variable)
         if made.op == Op.ExtInst and Glsl.UMin <= made.operands[3] <= Glsl.SClamp:
             return _extreme(made.operands[3], *(self._values.of(each, lane) for each in made.operands[4:]))
         if made.op in (
@@ -159,27 +159,19 @@ class Facts:
             return _reduced(made.op, own, *(self._values.of(each, lane) for each in made.operands[2:]))
         return None
 
-    def _counter(self, value: int, variable: Variable) -> Definition | None:
+    def _counter(self, variable: Variable) -> Definition | None:
         """A loop's counter stands for its start plus all its steps. That this stays in range is shown by induction."""
-        header, operands = self._values.block_of(value), self._values.instruction(value).operands[2:]
-        if len(operands) != 4:
+        if not (counter := self._values.counter(variable)):
             return None
-        lane, own = variable.lane, of_variable(variable)
-        position = self._flow.block_at.index
-        (first, entry), (following, latch) = sorted(
-            zip(operands[::2], operands[1::2]), key=lambda way: position(way[1])
-        )
-        start, after = self._values.of(first, lane), self._values.of(following, lane)
-        before, again = (self._after(self._flow.decisions_on(each, header)) for each in (entry, latch))
+        own, start, step = of_variable(variable), counter.start, counter.step
+        after = own + step
+        before, again = (self._after(self._flow.decisions_on(each, counter.header)) for each in counter.sources)
 
         def invariant(sign: int, limit: int) -> Fact:
             assumed = Fact((own - limit) * sign)
             steps = Case((start - limit) * sign, before), Case((after - limit) * sign, (*again, assumed))
             return Fact(assumed.polynomial, needs_elsewhere=steps)
 
-        step = after - own
-        if step.last_variable and step.last_variable >= variable:
-            return None
         rising = Fact(own - start, needs_elsewhere=(Case(step, again),))
         falling = Fact(start - own, needs_elsewhere=(Case(-step, again),))
         return Definition((rising, falling, invariant(-1, INT_MAX), invariant(1, INT_MIN)))

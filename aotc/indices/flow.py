@@ -1,6 +1,6 @@
 """The control flow of a SPIR-V entry point."""
 
-from collections.abc import Iterable
+from collections.abc import Container, Iterable
 
 from aotc.targets.spirv_module import Instruction, Module, Op
 
@@ -22,13 +22,13 @@ class Flow:
         self.instructions = module.function(module.all(Op.EntryPoint)[0][1])
         self.block_at: list[int] = []
         self._branches: dict[int, Instruction] = {}
-        self.loop_headers: set[int] = set()
+        self.loop_headers: dict[int, int] = {}  # each with the block after its loop; outer ones come first
         block = 0
         for each in self.instructions:
             block = each.operands[0] if each.op == Op.Label else block
             self.block_at.append(block)
             if each.op == Op.LoopMerge:
-                self.loop_headers.add(block)
+                self.loop_headers[block] = each.operands[0]
             if block and each.op != Op.FunctionEnd:
                 self._branches[block] = each
         self._successors = {block: self._successors_of(branch) for block, branch in self._branches.items()}
@@ -63,15 +63,27 @@ class Flow:
             return self._decisions[source]
         return (*self._decisions[source], (branch.operands[0], target == branch.operands[1]))
 
-    def may_follow(self, later: Iterable[int], earlier: Iterable[int]) -> bool:
-        """Whether a thread can come to one of the `later` positions after one of the `earlier`."""
+    def _reached_from(self, blocks: Iterable[int], avoided: Container[int]) -> set[int]:
+        reached: set[int] = set()
+        pending = [successor for block in blocks for successor in self._successors[block]]
+        while pending:
+            if (block := pending.pop()) not in reached and block not in avoided:
+                reached.add(block)
+                pending += self._successors[block]
+        return reached
+
+    def loops_around(self, block: int) -> list[int]:
+        """Their headers, from the outermost in."""
+        loops = self.loop_headers.items()
+        return [header for header, after in loops if block in {header} | self._reached_from([header], {after})]
+
+    def may_follow(self, later: Iterable[int], earlier: Iterable[int], avoided: Container[int] = ()) -> bool:
+        """Whether a thread can come to one of the `later` positions after one of the `earlier`.
+
+        On the way it must not enter an `avoided` block.
+        """
         first: dict[int, int] = {}
         for position in sorted(earlier):
             first.setdefault(self.block_at[position], position)
-        reached: set[int] = set()
-        pending = [successor for block in first for successor in self._successors[block]]
-        while pending:
-            if (block := pending.pop()) not in reached:
-                reached.add(block)
-                pending += self._successors[block]
+        reached = self._reached_from(first, avoided)
         return any(self.block_at[at] in reached or first.get(self.block_at[at], at) < at for at in later)

@@ -14,6 +14,7 @@ from aotc.slang.jobs import Geometry, Terms
 Clause = tuple[Polynomial, ...]
 Condition = tuple[Clause, ...]
 ALWAYS: Condition = ()
+NEVER_NEGATIVE: Terms = (("constant", 0, 0),)  # the formula of that
 
 # These keep both the build and a launch's own checks short. Past them a test just stays in the kernel.
 _MOST_STEPS, _MOST_STEPS_IN_ALL = 400, 20_000
@@ -162,5 +163,13 @@ def _sign(factor: Polynomial) -> int:
 
 
 def as_terms(clause: Clause) -> Terms:
-    first, *others = (each.as_terms() for each in clause)
-    return (*first, *(term for other in others for term in (*other, ("max", 0, 0))))
+    return _joined([each.as_terms() for each in clause], "max")
+
+
+def as_one_formula(condition: Condition) -> Terms:
+    return _joined([as_terms(clause) for clause in condition] or [NEVER_NEGATIVE], "min")
+
+
+def _joined(formulas: list[Terms], op: str) -> Terms:
+    first, *others = formulas
+    return (*first, *(term for other in others for term in (*other, (op, 0, 0))))

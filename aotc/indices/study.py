@@ -1,4 +1,4 @@
-"""Decides which bounds tests a kernel needs, and which of its inputs can be overwritten in place."""
+"""Decides which bounds tests a kernel needs, which inputs can be overwritten in place, and what `_bwd` must copy."""
 
 from collections import defaultdict
 from collections.abc import Iterator
@@ -6,12 +6,13 @@ from dataclasses import dataclass
 from enum import Enum
 from functools import cached_property
 
+from aotc.indices.collisions import Collisions, Site
 from aotc.indices.facts import Facts
 from aotc.indices.flow import Flow
 from aotc.indices.polynomials import Polynomial, Variable, of_formula, of_number, of_variable
-from aotc.indices.prover import ALWAYS, Condition, Prover, as_terms
+from aotc.indices.prover import ALWAYS, Condition, Prover, as_one_formula, as_terms
 from aotc.indices.values import THREAD, Values
-from aotc.slang.jobs import Entry, Indexing, Operand, Terms
+from aotc.slang.jobs import Entry, Indexing, Operand, Stores, Terms
 from aotc.targets.spirv_module import Instruction, Module, Op, accessed_pointer
 
 GUARD = "aotc_guard"  # the function in bounds.slangh whose calls mark the accesses
@@ -81,10 +82,12 @@ class _Student:
             return sum(all(each[d] in needless for each in own) << d for d in range(GUARD_RANK))
 
         tensors = [operand for operand in self._entry.operands if not operand.is_buffer]
+        wants_stores = self._entry.has_backward and self._is_whole
         indexing = Indexing(
             {each.argument: (settled(each, Test.NONE), settled(each, Test.NONE, Test.UNSETTLED)) for each in tensors},
             tuple(map(as_terms, self._condition)),
             tuple(self._in_place()) if self._is_whole else (),
+            {each.argument: self._stores(each) for each in self._entry.operands if each.binding and wants_stores},
         )
         return Study(tests, indexing)
 
@@ -121,6 +124,23 @@ class _Student:
             for source in (each for each in elements if each != target and elements[each] == element):
                 if not self._flow.may_follow(self._accesses[source.binding], writes):
                     yield source.argument, target.argument, self._has_one_thread_each(element)
+
+    def _stores(self, operand: Operand) -> Stores:
+        ops = {at: self._flow.instructions[at].op for at in self._accesses[operand.binding]}
+        writes = [at for at, op in ops.items() if op != Op.Load]
+        # Part of a word is stored with an atomic and, then or. Any other atomic reads too.
+        is_read_back = self._flow.may_follow([at for at, op in ops.items() if op == Op.Load], writes) or any(
+            ops[at] not in (Op.Store, Op.AtomicAnd, Op.AtomicOr) for at in writes
+        )
+        # The marks of loads look like those of stores, and a thread of a map kernel takes many elements.
+        if not writes or Op.Load in ops.values() or operand.is_buffer or self._entry.own_loops:
+            return Stores(bool(writes), is_read_back)
+        sites = [
+            Site(self._values.position_of(guard.result), tuple(map(self._values.of, guard.indices)))
+            for guard in self._guards_of(operand)
+        ]
+        condition = Collisions(self._flow, self._values, self._entry.geometry).are_ruled_out(sites)
+        return Stores(True, is_read_back, () if condition is None else as_one_formula(condition))
 
     def _only_element(self, operand: Operand) -> tuple[Polynomial, ...] | None:
         """The index at which the operand is always accessed, if it is made of thread ids and numbers."""

@@ -4,6 +4,8 @@ A polynomial equals its value modulo 2^32. So sums and products may wrap around 
 and a size is the value itself. Any other operation gives a new variable, which facts.py describes.
 """
 
+from typing import NamedTuple
+
 from aotc.indices.flow import Flow
 from aotc.indices.polynomials import Polynomial, Variable, of_formula, of_number, of_variable
 from aotc.slang.jobs import Geometry
@@ -14,6 +16,15 @@ from aotc.targets.spirv_module import Decoration, Instruction, Module, Op, Stora
 THREAD, GROUP, LOCAL, FIRST_GROUP = -1, -2, -3, -4
 _WORKGROUP_ID, _LOCAL_ID, _GLOBAL_ID, _LOCAL_INDEX = 26, 27, 28, 29  # built-ins
 _MOST_DEPTH, _MOST_PARTS = 100, 16
+
+
+class Counter(NamedTuple):
+    """A value that a loop adds to on each turn."""
+
+    header: int
+    sources: tuple[int, int]  # the blocks that lead into the first turn, and into the later ones
+    start: Polynomial
+    step: Polynomial
 
 
 class Values:
@@ -29,6 +40,9 @@ class Values:
 
     def instruction(self, value: int) -> Instruction:
         return self._made_by[value]
+
+    def position_of(self, value: int) -> int:
+        return self._positions[value]
 
     def block_of(self, value: int) -> int:
         return self._flow.block_at[self._positions[value]]
@@ -77,6 +91,22 @@ class Values:
                 found = of_variable(Variable(self._positions.get(value, len(self._flow.instructions) + value), lane))
             self._known[key] = found
         return self._known[key]
+
+    def counter(self, variable: Variable) -> Counter | None:
+        flow = self._flow
+        if not 0 <= variable.position < len(flow.instructions):
+            return None
+        made, header = flow.instructions[variable.position], flow.block_at[variable.position]
+        ways = made.operands[2:]
+        if made.op != Op.Phi or header not in flow.loop_headers or len(ways) != 4:
+            return None
+        (first, entry), (following, latch) = sorted(
+            zip(ways[::2], ways[1::2]), key=lambda way: flow.block_at.index(way[1])
+        )
+        step = self.of(following, variable.lane) - of_variable(variable)
+        if step.last_variable and step.last_variable >= variable:
+            return None
+        return Counter(header, (entry, latch), self.of(first, variable.lane), step)
 
     def _work_out(self, value: int, lane: int, depth: int) -> Polynomial | None:
         if not self.is_word(value):

@@ -5,8 +5,9 @@ from dataclasses import replace
 from aotc import manifest
 from aotc import slang_types as types
 from aotc.diagnostics import Diagnostic
+from aotc.indices.prover import NEVER_NEGATIVE
 from aotc.plan.model import Leaf, Mode, VariantPlan
-from aotc.slang.jobs import Indexing
+from aotc.slang.jobs import Indexing, Stores
 
 # What each mode does with the gradient of an argument that the kernel reads, writes or does both to.
 _GRADIENT_ACCESS: dict[Mode, dict[types.Access, types.Access]] = {
@@ -60,7 +61,28 @@ def gradient_of(leaf: Leaf, mode: Mode, launch: manifest.Launch) -> Leaf:
     )
 
 
-def derive(plan: VariantPlan, mode: Mode, uses: dict[int, set[str]]) -> VariantPlan:
+def _keep_primal(leaf: Leaf, stores: Stores) -> None:
+    """The backward kernel runs the function again, and must leave its outputs as they are."""
+    if leaf.mapped:
+        leaf.need = "optional" if leaf.access == "write" else "required"
+    elif isinstance(leaf.type, types.Tensor) and not leaf.type.in_texture:
+        leaf.writes_copy = leaf.access != "write" and stores.is_read_back
+        leaf.drops_stores = not leaf.writes_copy
+    elif isinstance(leaf.type, types.Buffer):
+        leaf.writes_copy = stores.has_any
+    else:  # a texture keeps its access, which decides how it is bound
+        leaf.writes_copy = True
+        return
+    leaf.used_as = "read"
+
+
+def _keep_upstream(gradient: Leaf, stores: Stores) -> None:
+    """Only the last store to an element may get its gradient, so it takes that out of a copy of the caller's."""
+    if gradient.access == "read" and not gradient.mapped and stores.once_if != NEVER_NEGATIVE:
+        gradient.writes_copy, gradient.no_copy_if = True, stores.once_if
+
+
+def derive(plan: VariantPlan, mode: Mode) -> VariantPlan:
     """Gradients follow all the other arguments, which so keep their numbers."""
     primals = [replace(leaf, part="primal" if leaf.differential else "constant") for leaf in _own_arguments(plan)]
     gradients = [gradient_of(leaf, mode, plan.launch) for leaf in primals if leaf.differential]
@@ -68,13 +90,11 @@ def derive(plan: VariantPlan, mode: Mode, uses: dict[int, set[str]]) -> VariantP
     if mode == "bwd" and len(upstream) == 1:
         upstream[0].need = "required"
     for index, leaf in enumerate(primals):
-        if mode != "bwd" or leaf.access == "read":
-            continue
-        # The backward kernel runs the function again, and must leave its outputs as they are.
-        if leaf.mapped:
-            leaf.need = "optional" if leaf.access == "write" else "required"
-            leaf.used_as = "read"
-        elif leaf.access == "write" or (not leaf.differential and "write" in uses.get(index, ())):
-            leaf.drops_stores = isinstance(leaf.type, types.Tensor) and not leaf.type.in_texture
-            leaf.used_as = "read" if leaf.drops_stores else None
-    return replace(plan, mode=mode, arguments=primals + gradients, faults=[], stored_loops=[], indexing=Indexing())
+        if mode == "bwd" and leaf.access != "read":
+            stores = plan.indexing.stores.get(index, Stores())
+            _keep_primal(leaf, stores)
+            for gradient in (each for each in upstream if each.primal is leaf):
+                _keep_upstream(gradient, stores)
+    return replace(
+        plan, mode=mode, arguments=primals + gradients, faults=[], stored_loops=[], indexing=Indexing()
+    )

@@ -121,7 +121,9 @@ tables::Variant KernelTable::variant(nb::handle record, nb::handle read_code) {
                     nb::cast<bool>(argument.attr("spans_call")),
                     to_enum<tables::Need>(argument.attr("need"), {"required", "optional", "result", "faults"}),
                     nb::cast<int>(argument.attr("primal")),
-                    argument.attr("refusal").is_none() ? nullptr : keep_text(argument.attr("refusal"))};
+                    argument.attr("refusal").is_none() ? nullptr : keep_text(argument.attr("refusal")),
+                    nb::cast<bool>(argument.attr("writes_copy")),
+                    argument.attr("no_copy_if").is_none() ? tables::Formula() : formula(argument.attr("no_copy_if"))};
               }),
           keep<tables::ShapeRule>(record.attr("rules"),
                                   [this](nb::handle rule) {

@@ -66,7 +66,8 @@ struct Storage {
   int64_t size;  // bytes that views may reach
   bool is_read_only = false;
   bool is_mapped = false;
-  uint64_t blank_in = 0;  // the serial of the recording that it was made in, until it gets its first contents
+  bool is_private_copy = false;  // of an argument, for the launch that is being issued to write
+  uint64_t blank_in = 0;         // the serial of the recording that it was made in, until it gets its first contents
 };
 
 // Runs `write`, which takes its data from the host. Memory made in a graph gets its first contents now as well as on

@@ -90,6 +90,12 @@ bool holds(const tables::Formula& condition, const tables::Variant& variant, Arg
   return !evaluate(condition, variant, arguments, margin) && margin >= 0;
 }
 
+bool always_holds(const tables::Formula& condition, const tables::Variant& variant, Arguments arguments,
+                  Span<Varying> varying) {
+  auto may_change = [&](const Varying& each) { return each.param && reads_argument(condition, each.argument); };
+  return holds(condition, variant, arguments) && std::none_of(varying.begin(), varying.end(), may_change);
+}
+
 bool reads_argument(const tables::Formula& formula, size_t argument) {
   return std::any_of(formula.terms.begin(), formula.terms.end(), [&](const tables::Term& term) {
     return term.op == Op::argument && size_t(term.argument) == argument;

@@ -16,6 +16,9 @@ std::string describe_inputs(const tables::Formula& formula, const tables::Varian
 
 // Whether it has a value, and that is not negative.
 bool holds(const tables::Formula& condition, const tables::Variant& variant, Arguments arguments);
+// The same for every run of a graph, which may give its params any value.
+bool always_holds(const tables::Formula& condition, const tables::Variant& variant, Arguments arguments,
+                  Span<Varying> varying);
 bool reads_argument(const tables::Formula& formula, size_t argument);
 
 }  // namespace aotc::detail

@@ -131,11 +131,8 @@ bool needs_fallback(const DeviceState& device, const tables::Variant& variant, A
   const tables::Program& program = program_of(device, variant);
   if (!program.fallback) return false;
   if (is_always_fallback(device, program)) return true;
-  for (const tables::Formula& condition : variant.conditions) {
-    // A graph may run with any value of a param.
-    auto may_change = [&](const Varying& each) { return each.param && reads_argument(condition, each.argument); };
-    if (!holds(condition, variant, arguments) || std::any_of(varying.begin(), varying.end(), may_change)) return true;
-  }
+  for (const tables::Formula& condition : variant.conditions)
+    if (!always_holds(condition, variant, arguments, varying)) return true;
   return breaks_non_writable(device, variant, program, arguments);
 }
 

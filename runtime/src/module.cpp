@@ -70,7 +70,7 @@ struct detail::ModuleState : std::enable_shared_from_this<ModuleState> {
     Pipeline* used = nullptr;
     int64_t dispatches = device->backend->stats().dispatches;
     auto run = [&] {
-      AOTC_ASSIGN(actual, snapshots.take(device, table, arguments));
+      AOTC_ASSIGN(actual, snapshots.take(device, table, arguments, varying));
       dispatches = device->backend->stats().dispatches;  // a snapshot changes nothing that the caller can see
       const bool is_fallback = needs_fallback(*device, table, actual, varying);
       Pipeline*& pipeline = loaded_for(kernel, variant).pipelines[is_fallback];

@@ -59,9 +59,9 @@ Status Parameters::bind_address(size_t argument, Extent extent, int64_t offset, 
 }
 
 // Whether a gradient was given, and whether each of its elements belongs to one thread. It is still
-// when all the steps of a thread land on one element. Gives whether it is summed.
+// when all the steps of a thread land on one element. A private copy may be used up. Gives whether it is summed.
 Result<bool> Parameters::bind_gradient_mode(size_t argument, bool is_repeated, bool is_still, Writer& out) {
-  enum { absent, exclusive, shared, shared_and_still };
+  enum { absent, exclusive, shared, shared_and_still, private_copy };
   const tables::Argument& gradient = variant_.arguments[argument];
   const bool is_summed = arguments_[argument] && gradient.access == Access::atomic &&
                          (is_repeated || is_shared(variant_, arguments_, argument));
@@ -69,7 +69,9 @@ Result<bool> Parameters::bind_gradient_mode(size_t argument, bool is_repeated, b
     return fail(Code::unsupported, {"argument '", gradient.name,
                                     "': a gradient that holds doubles cannot be broadcast or shared, "
                                     "as there is no atomic add for them; expand the input into a tensor of its own"});
-  out.word(is_summed ? (is_still ? shared_and_still : shared) : arguments_[argument] ? exclusive : absent);
+  const Storage* storage = storage_of(gradient, arguments_[argument]);
+  const int unsummed = !storage ? absent : storage->is_private_copy ? private_copy : exclusive;
+  out.word(is_summed ? (is_still ? shared_and_still : shared) : unsummed);
   return is_summed;
 }
 
@@ -160,8 +162,9 @@ Status Parameters::bind_fixed() {
       bind_report(i);
       continue;
     }
-    uses_[i] = {
-        given ? storage_of(argument, given)->memory : stand_ins_.blank, {0, 1}, argument.access != Access::read};
+    const Storage* storage = storage_of(argument, given);
+    const bool is_written = argument.access != Access::read || (storage && storage->is_private_copy);
+    uses_[i] = {storage ? storage->memory : stand_ins_.blank, {0, 1}, is_written};
     Writer out(block_ + program_.offsets[i], is_ptx_);
     if (argument.kind == Kind::buffer) AOTC_TRY(bind_buffer(i, out));
     if (argument.kind == Kind::texture) AOTC_TRY(bind_image(i, *static_cast<const AnyTexture*>(given), out));

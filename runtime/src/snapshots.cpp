@@ -42,13 +42,20 @@ bool needs_snapshot(const tables::Variant& variant, Arguments arguments, size_t 
   });
 }
 
+bool needs_private_copy(const tables::Variant& variant, Arguments arguments, Span<Varying> varying, size_t index) {
+  const tables::Argument& argument = variant.arguments[index];
+  if (!argument.writes_copy || !arguments[index]) return false;
+  return argument.no_copy_if.terms.empty() || !always_holds(argument.no_copy_if, variant, arguments, varying);
+}
+
 }  // namespace
 
 Result<Arguments> Snapshots::take(const std::shared_ptr<DeviceState>& device, const tables::Variant& variant,
-                                  Arguments arguments) {
+                                  Arguments arguments, Span<Varying> varying) {
   taken_ = 0;
   for (size_t i = 0; i < arguments.size(); ++i) {
-    if (!needs_snapshot(variant, arguments, i)) continue;
+    const bool is_written = needs_private_copy(variant, arguments, varying, i);
+    if (!is_written && !needs_snapshot(variant, arguments, i)) continue;
     if (taken_ == 0) {
       device_ = device;
       arguments_.assign(arguments.begin(), arguments.end());
@@ -71,7 +78,7 @@ Result<Arguments> Snapshots::take(const std::shared_ptr<DeviceState>& device, co
       copy.texture_view = {copy.texture, source.dtype(), source.map()};
       arguments_[i] = &copy.texture_view;
     } else {
-      AOTC_TRY(copy_view(copy, view_of(arguments[i])));
+      AOTC_TRY(copy_view(copy, view_of(arguments[i]), is_written));
       arguments_[i] = &copy.view;
     }
   }
@@ -86,13 +93,14 @@ Status Snapshots::reserve(Copy& copy, int64_t size) {
   return {};
 }
 
-Status Snapshots::copy_view(Copy& copy, const View& source) {
-  // A dimension that only repeats its elements does so in the copy too.
+Status Snapshots::copy_view(Copy& copy, const View& source, bool is_written) {
+  // A dimension that only repeats its elements does so in the copy too, unless they are to be written.
   Layout distinct = source.layout();
   for (int d = 0; d < distinct.rank; ++d)
-    if (distinct.strides[d] == 0) distinct.shape[d] = 1;
+    if (distinct.strides[d] == 0 && !is_written) distinct.shape[d] = std::min<int64_t>(distinct.shape[d], 1);
   AOTC_ASSIGN(dense, dense_layout(*distinct.dtype, distinct.dims()));
   AOTC_TRY(reserve(copy, byte_count(dense)));
+  copy.bytes.storage()->is_private_copy = is_written;
   AOTC_ASSIGN(from, source.reinterpret(distinct));
   AOTC_ASSIGN(to, copy.bytes.reinterpret(dense));
   AOTC_TRY(copy_strided(from, to));

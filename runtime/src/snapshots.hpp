@@ -1,4 +1,5 @@
 // An input reads as it was when its launch began. One that the launch could overwrite too early is copied first.
+// So is an argument that a backward kernel writes, since the caller must find it unchanged.
 #pragma once
 
 #include <deque>
@@ -12,7 +13,7 @@ class Snapshots {
  public:
   // Issues the copies, and gives the arguments to launch with. They last until the next call.
   Result<Arguments> take(const std::shared_ptr<DeviceState>& device, const tables::Variant& variant,
-                         Arguments arguments);
+                         Arguments arguments, Span<Varying> varying);
 
  private:
   struct Copy {
@@ -23,7 +24,7 @@ class Snapshots {
   };
 
   Status reserve(Copy& copy, int64_t size);
-  Status copy_view(Copy& copy, const View& source);
+  Status copy_view(Copy& copy, const View& source, bool is_written);
   Status copy_texture(Copy& copy, const AnyTexture& source);
   Result<AnyTexture> spare_texture(const AnyTexture& like);
 

@@ -46,6 +46,7 @@ EACH_ADDABLE(T[N])
     METHOD public void store<INDEX>(vector<I, N> index, T value);
 #define GET(at) METHOD get { return this.load(at); }
 #define SET(at) METHOD [nonmutating] set { this.store(at, newValue); }
+#define ONLY_SET(at) METHOD get { return aotc_unreadable<T>(); } SET(at)
 #define GET_SET(at) GET(at) SET(at)
 
 // The other ways to index, for any implementation of an interface.
@@ -58,10 +59,12 @@ EACH_ADDABLE(T[N])
         methods(at, __VA_ARGS__)                                          \
         public __subscript(__VA_ARGS__) -> T { accessors(at) }            \
     }
-#define INTERFACE(Interface, Type, members, methods, accessors)                                                        \
+// Slang gives the derivatives of generic subscripts one name in extensions that differ only in their constraints, and
+// then crashes. So the last arguments, which are an extension's generic parameters, come in another order for each.
+#define INTERFACE(Interface, Type, members, methods, accessors, ...)                                                   \
     public interface Interface<ELEMENT, let N : int> { SHAPE members }                                                 \
     public extension<ELEMENT, let N : int> Type<T, N> : Interface<T, N> {}                                             \
-    public extension<ELEMENT, let N : int, Self : Interface<T, N>> Self                                                \
+    public extension<__VA_ARGS__> Self where Self : Interface<T, N>                                                    \
     {                                                                                                                  \
         public __subscript<INDEX>(I index[N]) -> T { accessors(index) }                                                \
         public __subscript<INDEX>(vector<I, N> index) -> T { accessors(index) }                                        \
@@ -86,9 +89,9 @@ int[8] indices(int a, int b, int c, int d, int e, int f, int g, int h) { return 
 
 #define METHOD
 #define ELEMENT T
-INTERFACE(ITensor, Tensor, LOADS, LOAD_AT, GET)
-INTERFACE(IWTensor, WTensor, STORES, STORE_AT, SET)
-INTERFACE(IRWTensor, RWTensor, LOADS STORES, BOTH_AT, GET_SET)
+INTERFACE(ITensor, Tensor, LOADS, LOAD_AT, GET, Self, ELEMENT, let N : int)
+INTERFACE(IWTensor, WTensor, STORES, STORE_AT, ONLY_SET, ELEMENT, Self, let N : int)
+INTERFACE(IRWTensor, RWTensor, LOADS STORES, BOTH_AT, GET_SET, ELEMENT, let N : int, Self)
 public extension<T, let N : int> AtomicTensor<T, N> : IRWTensor<T, N> {}
 
 #define RANK_0(Interface, members) public extension<ELEMENT, Self : Interface<T, 0>> Self { members }
@@ -108,9 +111,9 @@ public typealias RWPrimalTensor<T : IDifferentiable, let N : int> = RWDiffTensor
 #define METHOD [Differentiable]
 #undef ELEMENT
 #define ELEMENT T : IDifferentiable
-INTERFACE(IDiffTensor, DiffTensor, LOADS, LOAD_AT, GET)
-INTERFACE(IWDiffTensor, WDiffTensor, STORES, STORE_AT, SET)
-INTERFACE(IRWDiffTensor, RWDiffTensor, LOADS STORES, BOTH_AT, GET_SET)
+INTERFACE(IDiffTensor, DiffTensor, LOADS, LOAD_AT, GET, Self, ELEMENT, let N : int)
+INTERFACE(IWDiffTensor, WDiffTensor, STORES, STORE_AT, ONLY_SET, ELEMENT, Self, let N : int)
+INTERFACE(IRWDiffTensor, RWDiffTensor, LOADS STORES, BOTH_AT, GET_SET, ELEMENT, let N : int, Self)
 RANK_0(IDiffTensor, LOAD_0)
 RANK_0(IWDiffTensor, STORE_0)
 RANK_0(IRWDiffTensor, LOAD_0 STORE_0)

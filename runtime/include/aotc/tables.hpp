@@ -21,23 +21,6 @@ enum class Ranks : uint8_t { fixed, mapped, any };
 enum class Need : uint8_t { required, optional, result, faults };
 enum class Access : uint8_t { read, write, read_write, atomic };
 
-// A parameter of the kernel, or one member of a parameter that holds tensors or textures.
-struct Argument {
-  const char* name;
-  Kind kind;
-  Access access;
-  const DType* dtype;  // as the host holds it; for a texture, the sample type
-  int rank;
-  Dims inner;       // the dimensions of a vector, matrix or array element
-  Format format;    // of a writable texture
-  Sampler sampler;  // that a texture is sampled with
-  Ranks ranks = Ranks::fixed;
-  bool spans_call = false;  // a mapped output or its gradient, which cannot be broadcast
-  Need need = Need::required;
-  int primal = -1;                // for a gradient, the argument that it belongs to
-  const char* refusal = nullptr;  // why it must not be given
-};
-
 // One step of a formula, in postfix order. `count` is a rank-0 tensor that only the device reads, which the host
 // takes to be as large as can be; it comes only as the first term of the size along x.
 enum class Op : uint8_t {
@@ -63,6 +46,26 @@ inline constexpr int kMaxFormulaDepth = 32;
 struct Formula {
   const char* text;
   Span<Term> terms;
+};
+
+// A parameter of the kernel, or one member of a parameter that holds tensors or textures.
+struct Argument {
+  const char* name;
+  Kind kind;
+  Access access;
+  const DType* dtype;  // as the host holds it; for a texture, the sample type
+  int rank;
+  Dims inner;       // the dimensions of a vector, matrix or array element
+  Format format;    // of a writable texture
+  Sampler sampler;  // that a texture is sampled with
+  Ranks ranks = Ranks::fixed;
+  bool spans_call = false;  // a mapped output or its gradient, which cannot be broadcast
+  Need need = Need::required;
+  int primal = -1;                // for a gradient, the argument that it belongs to
+  const char* refusal = nullptr;  // why it must not be given
+  // A backward kernel writes a private copy of it, and leaves what it was given as it is.
+  bool writes_copy = false;
+  Formula no_copy_if = {};  // if it has terms and is not negative, the kernel only reads the argument
 };
 
 struct ShapeRule {

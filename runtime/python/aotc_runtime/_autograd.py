@@ -87,7 +87,7 @@ class TrackedCall:
                 gradients[route] = widened(each).copy_(each)
 
         def paired(route: Route, _: Any) -> Any:
-            primal = saved[route].clone() if self._routes.is_written(route) else saved[route]
+            primal = saved[route].clone() if route in self._routes.written_backward else saved[route]
             return (primal, gradients[route]) if route in gradients else primal
 
         given = replace_tensors(self._given, paired)

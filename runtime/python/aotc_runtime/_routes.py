@@ -40,6 +40,13 @@ class Routes:
         self.gradients = {
             each.route: each for variant in backward for each in variant.arguments if each.part == "gradient"
         }
+        # Only a backward kernel from a bundle of format 2 writes a tensor that is not a gradient.
+        self.written_backward = {
+            each.route
+            for variant in backward
+            for each in variant.arguments
+            if each.part != "gradient" and each.access != "read"
+        }
         self.result = next((each.route for each in self.arguments.values() if each.need == "result"), None)
 
     def is_written(self, route: Route) -> bool:

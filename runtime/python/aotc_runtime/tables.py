@@ -12,6 +12,11 @@ from aotc_runtime._errors import Code, Error
 _NOT_SAMPLED = ("nearest", "clamp")
 
 
+class Formula(NamedTuple):
+    text: str
+    terms: Sequence[tuple[str, int, int]]
+
+
 class Argument(NamedTuple):
     name: str
     route: tuple[Any, ...]  # a position in the call, then attribute names and (index, length) pairs
@@ -28,11 +33,8 @@ class Argument(NamedTuple):
     part: str = "whole"
     primal: int = -1
     refusal: str | None = None
-
-
-class Formula(NamedTuple):
-    text: str
-    terms: Sequence[tuple[str, int, int]]
+    writes_copy: bool = False
+    no_copy_if: Formula | None = None
 
 
 class Binding(NamedTuple):
