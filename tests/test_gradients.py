@@ -254,7 +254,9 @@ def test_grid_kernel(k):
 def test_in_place_kernel(k):
     x, upstream = values(9), values(9, seed=1)
     gradient, tangent = upstream.copy(), upstream.copy()
-    k.square_twice_bwd((x.copy(), gradient))
+    k.square_twice_bwd((x, gradient))
+    k.square_twice_bwd((x[:0], gradient[:0]))
+    assert_array_equal(x, values(9))
     k.square_twice_jvp((x.copy(), tangent))
     assert_gradients([gradient, tangent], gradients(lambda x: x**4, [x], upstream) * 2)
     with refused("'x.gradient'", "missing"):

@@ -24,7 +24,7 @@ class Site(NamedTuple):
     """A store in the code."""
 
     position: int
-    index: tuple[Polynomial, ...]
+    indices: tuple[Polynomial, ...]  # by dimension
 
 
 class _Digit(NamedTuple):
@@ -58,7 +58,7 @@ class Collisions:
 
     def _are_apart(self, a: Site, b: Site) -> Condition | None:
         blocks = self._flow.block_at[a.position], self._flow.block_at[b.position]
-        readings = [self._read(pair, blocks) for pair in zip(a.index, b.index, strict=True)]
+        readings = [self._read(pair, blocks) for pair in zip(a.indices, b.indices, strict=True)]
         if impossible := [each for each in readings if each.is_impossible]:
             return impossible[0].condition
         equal = {variable for each in readings for variable in each.equal}
@@ -112,10 +112,13 @@ class Collisions:
         """A digit whose unit is more than the rest of the indices can differ by, and the condition for that."""
         found = []
         for digit in digits:
-            for start in dict.fromkeys([lowest, of_number(0)]):
-                needs = self._are_below([each - digit.part - start for each in pair], digit.unit, blocks)
-                if needs is not None:
-                    found.append((digit, needs))
+            # The rest may count up from the constant part or from 0, or down from the constant part.
+            starts = dict.fromkeys([lowest, of_number(0), lowest - digit.unit + 1])
+            needs = self._prover.any_of(
+                self._are_below([each - digit.part - start for each in pair], digit.unit, blocks) for start in starts
+            )
+            if needs is not None:
+                found.append((digit, needs))
         # A unit of 1 is the largest only if the other variables are 0, which few launches would meet.
         return min(found, key=lambda each: (len(each[1]) > 0, each[0].unit.constant == 1), default=None)
 

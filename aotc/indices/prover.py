@@ -58,7 +58,7 @@ class Prover:
         factor = goal.factor_of(variable)
         if not factor or self._steps > _MOST_STEPS or self._steps_in_all > _MOST_STEPS_IN_ALL:
             return None
-        return self._any_of(self._attempts(goal, variable, factor, facts, used))
+        return self.any_of(self._attempts(goal, variable, factor, facts, used))
 
     def _attempts(
         self, goal: Polynomial, variable: Variable, factor: Polynomial, facts: tuple[Fact, ...], used: frozenset[Fact]
@@ -140,7 +140,7 @@ class Prover:
                     clauses = [*(each for each in clauses if not self._implies(clause, each)), clause]
         return tuple(clauses) if len(clauses) <= most else None
 
-    def _any_of(self, conditions: Iterable[Condition | None]) -> Condition | None:
+    def any_of(self, conditions: Iterable[Condition | None]) -> Condition | None:
         best = None
         for condition in conditions:
             if condition == ALWAYS:

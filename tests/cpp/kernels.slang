@@ -35,5 +35,12 @@ void prepare(Kernels self, int lambda, int lambda_, int module_, int errno) { se
     [MaxIters(3)] for (int i = 0; i < n; ++i) result *= x;
     return result;
 }
+[Differentiable] void clip(uint i : SV_DispatchThreadID, RWDiffTensor<float, 1> x, WDiffTensor<float, 1> y, WDiffTensor<float, 1> even)
+{
+    x[i] = x[i] * x[i];
+    y[i] = x[i];
+    if (x[i] > 4) y[i] = 4;
+    even[2 * i] = x[i];
+}
 [numthreads(2, 1, 1)] void existing(uint i : SV_DispatchThreadID, RWStructuredBuffer<float> data, uniform float by) { data[i] *= by; }
 void counted(uint i : SV_DispatchThreadID, Tensor<uint, 0> count, RWTensor<float, 1> x) { x[i] += 1; }

@@ -13,5 +13,6 @@ kernels:
   class: {source: kernels.slang, function: move, grid: s}
   product: {source: kernels.slang, map: [x, y], differentiable: true}
   power: {source: kernels.slang, map: x, differentiable: bwd}
+  clip: {source: kernels.slang, grid: x, differentiable: bwd}
   existing: {source: kernels.slang}
   counted: {source: kernels.slang, grid: {x: count, max: N}, args: {x: {shape: [N]}}}

@@ -53,6 +53,14 @@ CASE(map_and_gradients) {
   CHECK(refused(k.product(2.0f, *x.T(), y, out), aotc::Code::wrong_shape, "'y'"));
 }
 
+CASE(a_backward_kernel_writes_only_gradients) {
+  const auto x = *dev.tensor<float, 1>({2}, Floats{1, 3}), dx = *dev.zeros<float, 1>({2});
+  const auto y = *dev.zeros<float, 1>({4}), dy = *dev.tensor<float, 1>({4}, Floats{1, 1, 1, 1});
+  CHECK(k.clip_bwd({x, dx}, {y, dy}, {y, dy}));
+  CHECK(*dx.to_vector() == Floats{4, 6});
+  CHECK(*x.to_vector() == Floats{1, 3} && *dy.to_vector() == Floats{1, 1, 1, 1});
+}
+
 CASE(a_loop_past_its_bound) {
   auto x = *dev.tensor<float, 1>({1}, Floats{2}), dx = *dev.zeros<float, 1>({1});
   CHECK(k.power_bwd({x, dx}, 3, {x, x}));
