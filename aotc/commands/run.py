@@ -24,6 +24,12 @@ def add_arguments(parser: ArgumentParser) -> None:
     parser.add_argument("--overwrite", action="store_true", help="let an output replace an input's file")
     parser.add_argument("--device", help="vulkan or cuda, or one that `aotc devices` lists, such as vulkan:1")
     parser.add_argument("--time", action="store_true", help="then launch it repeatedly, and say how long one takes")
+    parser.add_argument(
+        "--check",
+        action="store_true",
+        help="instead, compare its derivatives with finite differences, and each device with the others",
+    )
+    parser.set_defaults(refuse=parser.error)
 
     # Values may follow options, which argparse allows only where there are no subcommands.
     def parse_in_any_order(args: list[str], namespace: Namespace | None) -> tuple[Namespace, list[str]]:
@@ -34,6 +40,9 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def run(arguments: Namespace) -> int:
+    if arguments.check and (arguments.output or arguments.time):
+        arguments.refuse("--check saves and times nothing; run -o and --time without it")
+
     from pathlib import Path
 
     from aotc.runner import reporting_errors
@@ -50,6 +59,7 @@ def run(arguments: Namespace) -> int:
                 arguments.overwrite,
                 arguments.device,
                 arguments.time,
+                arguments.check,
             )
         )
     return 0

@@ -43,6 +43,11 @@ def _is_made_by_default(argument: manifest.Argument) -> bool:
     return not is_input and not argument.refusal and argument.need != "faults"
 
 
+def variants_for(kernel: manifest.Kernel, device: rt.Device) -> list[manifest.Variant]:
+    """Without those that have the other back end's layouts."""
+    return [each for each in kernel.variants if not each.is_one_layout or TARGETS[device.backend] in each.programs]
+
+
 class Call:
     def __init__(self, bundle: Bundle, kernel: manifest.Kernel, device: rt.Device, texts: Mapping[str, str]) -> None:
         self._bundle, self._kernel, self._device = bundle, kernel, device
@@ -83,8 +88,7 @@ class Call:
 
     def _choose(self, options: Mapping[str, str], values: Mapping[str, Value]) -> manifest.Variant:
         """The first that has the options and best suits the files."""
-        target = TARGETS[self._device.backend]
-        built = [each for each in self._kernel.variants if not each.is_one_layout or target in each.programs]
+        built = variants_for(self._kernel, self._device)
         wanted = {name: {"true": "1", "false": "0"}.get(text, text) for name, text in options.items()}
         variants = [each for each in built if all(str(each.options[name]) == wanted[name] for name in wanted)]
         if not variants:
@@ -104,19 +108,15 @@ class Call:
     def _misfit(self, argument: manifest.Argument, value: Value | None) -> int:
         """0 as it is, 1 converted to the same kind, 2 to another, and 3 not at all."""
         if isinstance(value, Literal):
-            return 3 * ("." in str(value.value) and self._dtype(argument).kind in "biu")
+            return 3 * ("." in str(value.value) and self._bundle.dtype(argument).kind in "biu")
         if not isinstance(value, np.ndarray) or argument.kind == "texture":
             return 0
-        dtype, inner = self._dtype(argument), argument.inner
+        dtype, inner = self._bundle.dtype(argument), argument.inner
         if value.shape[value.ndim - len(inner) :] != inner or (value.dtype.kind == "f" and dtype.kind in "biu"):
             return 3
         if dtype.names and value.dtype.names:
             return 3 * (dtype.names != value.dtype.names) or int(dtype != value.dtype)
         return (value.dtype != dtype) + (value.dtype.kind != dtype.kind)
-
-    def _dtype(self, argument: manifest.Argument) -> np.dtype[Any]:
-        name = argument.dtype
-        return np.dtype(name if name in SCALARS else getattr(self._bundle.module, self._bundle.python.types[name]))
 
     def _make(self, values: Mapping[str, Value]) -> dict[int, Any]:
         """By the argument's index."""
@@ -133,7 +133,7 @@ class Call:
         ]
         if missing:
             raise Refusal(f"'{self._kernel.name}' needs {', '.join(missing)}; give each as NAME=VALUE")
-        inputs = [Input(self._device, each, self._dtype(each)) for each in arguments]
+        inputs = [Input(self._device, each, self._bundle.dtype(each)) for each in arguments]
         made: dict[int, Any] = {}
         for index, value in given.items():
             if not isinstance(value, Fill) or value.shape is not None or arguments[index].kind == "value":
@@ -155,24 +155,44 @@ class Call:
         return made
 
     def launcher(self) -> Callable[[], object]:
-        python, arguments = self._bundle.python, self.variant.arguments
-        leaves = {(each.path, each.part == "gradient"): self._made.get(index) for index, each in enumerate(arguments)}
+        return bind(self._bundle, self._bundle.load(self._device), self._kernel, self.variant, self._made)
 
-        def assemble(parameter: manifest.Parameter, path: tuple[str | int, ...], dims: tuple[int, ...]) -> Any:
-            if dims:
-                return [assemble(parameter, (*path, at), dims[1:]) for at in range(dims[0])]
-            if parameter.kind == "group":
-                [group] = (each for each in self._bundle.manifest.groups if each.name == parameter.dtype)
-                names = python.fields[group.name]
-                return SimpleNamespace(
-                    **{names[each.name]: assemble(each, (*path, each.name), each.array) for each in group.fields}
-                )
-            primal, gradient = leaves[path, False], leaves.get((path, True))
-            return primal if gradient is None else (primal, gradient)
+    def on_host(self) -> dict[str, Any]:
+        """The arguments by name. Each is an array of its own dtype, unless it is a value that holds no float."""
+        found = {}
+        for index, made in self._made.items():
+            argument = self.variant.arguments[index]
+            dtype = self._bundle.dtype(argument)
+            if argument.kind == "value" and dtype.kind in "fV":
+                with _about(argument.name):
+                    value, made = made, self._device.empty(argument.inner, dtype)
+                    made.copy_from(value)
+            found[argument.name] = made.numpy() if isinstance(made, Resource) else made
+        return found
 
-        method = python.method(self._kernel)
-        return partial(
-            getattr(self._bundle.load(self._device), method.name),
-            *(assemble(each, (each.name,), each.array) for each in self.variant.parameters),
-            **{keyword: self.variant.options[name] for keyword, name in zip(method.keywords, method.options)},
-        )
+
+def bind(
+    bundle: Bundle, kernels: rt.Kernels, kernel: manifest.Kernel, variant: manifest.Variant, made: Mapping[int, Any]
+) -> Callable[[], object]:
+    """A launch with the arguments in `made`, which go by their indices."""
+    python, arguments = bundle.python, variant.arguments
+    leaves = {(each.path, each.part == "gradient"): made.get(index) for index, each in enumerate(arguments)}
+
+    def assemble(parameter: manifest.Parameter, path: tuple[str | int, ...], dims: tuple[int, ...]) -> Any:
+        if dims:
+            return [assemble(parameter, (*path, at), dims[1:]) for at in range(dims[0])]
+        if parameter.kind == "group":
+            [group] = (each for each in bundle.manifest.groups if each.name == parameter.dtype)
+            names = python.fields[group.name]
+            return SimpleNamespace(
+                **{names[each.name]: assemble(each, (*path, each.name), each.array) for each in group.fields}
+            )
+        primal, gradient = leaves[path, False], leaves.get((path, True))
+        return primal if gradient is None else (primal, gradient)
+
+    method = python.method(kernel)
+    return partial(
+        getattr(kernels, method.name),
+        *(assemble(each, (each.name,), each.array) for each in variant.parameters),
+        **{keyword: variant.options[name] for keyword, name in zip(method.keywords, method.options)},
+    )

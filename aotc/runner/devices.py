@@ -37,6 +37,20 @@ def _devices(backend: str) -> Iterator[tuple[str, rt.Device | rt.Error]]:
                 return
 
 
+def every_device(choice: str | None, kernel: manifest.Kernel) -> list[tuple[str, rt.Device | rt.Error]]:
+    """By name, with the one that `open_device` gives first. A back end that has none is left out."""
+    first = open_device(choice, kernel)
+    found = [(name, device) for backend in TARGETS for name, device in _devices(backend) if name != backend]
+
+    def rank(name: str, device: rt.Device | rt.Error) -> tuple[bool, bool]:
+        return name != choice, isinstance(device, rt.Error) or (device.backend, device.name) != (
+            first.backend,
+            first.name,
+        )
+
+    return sorted(found, key=lambda each: rank(*each))
+
+
 def _refusals(bundle: Bundle, device: rt.Device) -> dict[str, list[str]]:
     """The kernels and variants that cannot run, by reason."""
     kernels, found = bundle.load(device), dict[str, list[str]]()

@@ -42,7 +42,7 @@ class Input:
         if isinstance(value, Image.Image):
             raise Refusal("it takes a value, not an image")
         if isinstance(value, Fill):
-            return value.array(self._argument.inner, self._dtype)
+            return value.array(self._argument.inner, self._dtype, self._argument.name)
         plain = value.value if isinstance(value, Literal) else value
         if isinstance(plain, float) and self._dtype.kind in "iu":  # said here, as shapes may depend on it
             raise Refusal(f"expected a whole number, got {plain}")
@@ -54,7 +54,8 @@ class Input:
             shape, storage = (*(value.shape or ()), *inner), STORAGES.get(self._argument.storage or "")
             tensor = device.zeros(shape, dtype)
             if value.kind != "zeros":
-                tensor.copy_from(value.array(shape, dtype, storage.highest if storage and storage.normalised else 1))
+                one = storage.highest if storage and storage.normalised else 1
+                tensor.copy_from(value.array(shape, dtype, self._argument.name, one))
             return tensor
         if isinstance(value, Literal) and "{" in str(value.value):
             tensor = device.empty(_nesting(value.value), dtype)
@@ -92,7 +93,8 @@ class Input:
         if isinstance(value, Fill):
             texture = device.empty_texture(value.shape or (), fixed or format_name(self._argument.dtype, 4))
             if value.kind != "zeros":
-                texture.copy_from(value.array((*texture.shape, texture.channels), texture.dtype, _one(texture)))
+                shape = (*texture.shape, texture.channels)
+                texture.copy_from(value.array(shape, texture.dtype, self._argument.name, _one(texture)))
             return texture
         if isinstance(value, Image.Image):
             channels = FORMATS[fixed].channels if fixed else 4

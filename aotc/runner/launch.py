@@ -14,6 +14,7 @@ from aotc.diagnostics import Refusal, suggest
 from aotc.runner import files
 from aotc.runner.bundle import Bundle
 from aotc.runner.call import Call
+from aotc.runner.check.command import check_kernel
 from aotc.runner.devices import open_device
 from aotc.runner.values import file_named
 
@@ -30,14 +31,15 @@ class Request:
     may_overwrite: bool
     device: str | None
     is_timed: bool
+    is_checked: bool
 
 
 def run_kernel(request: Request) -> None:
     bundle = Bundle(request.folder)
-    kernels = {each.name: each for each in bundle.manifest.kernels}
-    if not (kernel := kernels.get(request.kernel)):
-        raise Refusal(f"the bundle has no kernel '{request.kernel}'; {suggest(request.kernel, kernels)}")
-    texts = _by_name(request.values)
+    kernel, texts = bundle.kernel(request.kernel), _by_name(request.values)
+    if request.is_checked:
+        check_kernel(bundle, kernel, request.device, texts)
+        return
     device = open_device(request.device, kernel)
     call = Call(bundle, kernel, device, texts)
     destinations = _destinations(request.outputs, call.outputs)

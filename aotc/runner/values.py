@@ -23,9 +23,9 @@ class Fill:
     kind: str = "zeros"
     shape: tuple[int, ...] | None = None  # without an element's own dimensions; None leaves it to the spec
 
-    def array(self, shape: tuple[int, ...], dtype: np.dtype[Any], one: int = 1) -> NDArray[Any]:
-        """`one` is how the type holds 1. Random numbers are from 0 to that, and the same on every run."""
-        array, random = np.zeros(shape, dtype), np.random.default_rng(0)
+    def array(self, shape: tuple[int, ...], dtype: np.dtype[Any], seed: str, one: int = 1) -> NDArray[Any]:
+        """`one` is how the type holds 1. Random numbers are from 0 to that, and follow from `seed` alone."""
+        array, random = np.zeros(shape, dtype), np.random.default_rng(list(seed.encode()))
 
         def fill(part: NDArray[Any]) -> None:
             for name in part.dtype.names or ():
