@@ -34,11 +34,17 @@ void clear(uint i, Out y) { y[i] = 0; }
         runs[i * step + j] = 3 * x[(i * step + j) % 6];
     }
 }
+[BackwardDerivative(note_backward)] float noted(float x, RWTexture2D<float> notes) { return x; }
+void note_backward(inout DifferentialPair<float> x, RWTexture2D<float> notes, float upstream)
+{
+    x = diffPair(x.p, upstream);
+    notes[uint2(0, 0)] = 5;
+}
 [Differentiable] void keep(
     uint i : SV_DispatchThreadID, RWDiffTensor<float, 1> square, RWDiffTensor<float, 1> fourth, RWTensor<float, 1> plain,
-    RWStructuredBuffer<float> own, RWTexture2D<float> image, RWTextureTensor<float, 1> texels)
+    RWStructuredBuffer<float> own, RWTexture2D<float> image, RWTextureTensor<float, 1> texels, RWTexture2D<float> notes)
 {
-    square[i] = square[i] * square[i];
+    square[i] = square[i] * noted(square[i], notes);
     fourth[i] = fourth[i] * fourth[i];
     fourth[i] = fourth[i] * fourth[i];
     plain[i] = 1;
@@ -169,17 +175,19 @@ def test_a_backward_kernel_changes_no_primal(k):
     dev, upstream = k.device, values(6)
     square, fourth = (dev.tensor(X[::-1].copy())[::-1] for _ in range(2))
     others = dev.tensor(X), dev.tensor(X), dev.texture(X[None], "r32f"), dev.texture_tensor(X)
+    notes = dev.texture(X[None], "r32f")
     found, allocations = [dev.zeros(6), dev.zeros(6)], []
     for _ in range(3):
         for each in found:
             each.copy_from(upstream)
         before = dev.stats()["dispatches"]
-        k.keep_bwd((square, found[0]), (fourth, found[1]), *others)
+        k.keep_bwd((square, found[0]), (fourth, found[1]), *others, notes)
         assert dev.stats()["dispatches"] - before == 2  # only `fourth` is read after a store
         assert_close(found, gradients(lambda a, b: (a**2, b**4), [X, X], [upstream, upstream]))
         assert_array_equal([each.numpy().ravel() for each in (square, fourth, *others)], [X] * 6)
         allocations.append(dev.stats()["allocations"])
     assert allocations[-2] == allocations[-1]
+    assert notes.numpy().ravel()[0] == 5  # only the derivative writes it, so it is no primal
 
 
 def test_parts_of_an_element(demo, k):

@@ -93,7 +93,7 @@ class EntryPoint:
             array_fault=self.plan.array_fault,
             has_fallback=self._target == "ptx" and any(a != b for a, b in self.plan.indexing.settled.values()),
             own_loops=int(self.plan.launch == "map"),
-            has_backward=self.plan.mode == "forward" and "bwd" in self.plan.kernel.modes,
+            outputs=self._outputs(),
         )
 
     def _operands(self) -> tuple[Operand, ...]:
@@ -106,6 +106,18 @@ class EntryPoint:
             )
             for index, leaf in enumerate(self.plan.arguments)
             if leaf.is_operand
+        )
+
+    def _outputs(self) -> tuple[tuple[int, str], ...]:
+        """What a backward kernel will have to leave unchanged."""
+        if self.plan.mode != "forward" or "bwd" not in self.plan.kernel.modes:
+            return ()
+        return tuple(
+            (binding.argument, name)
+            for name, binding in self.bindings.items()
+            if binding.descriptor in ("buffer", "texel_buffer", "storage_image")
+            and self.plan.arguments[binding.argument].access != "read"
+            and not self.plan.arguments[binding.argument].mapped
         )
 
     def _reports(self) -> list[str]:

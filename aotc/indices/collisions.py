@@ -119,8 +119,8 @@ class Collisions:
             )
             if needs is not None:
                 found.append((digit, needs))
-        # A unit of 1 is the largest only if the other variables are 0, which few launches would meet.
-        return min(found, key=lambda each: (len(each[1]) > 0, each[0].unit.constant == 1), default=None)
+        # A small unit passes too if the other variables are 0, but few launches would meet that condition.
+        return max(found, key=lambda each: (each[1] == ALWAYS, _likely_size(each[0].unit)), default=None)
 
     def _digits_of(self, index: Polynomial) -> tuple[list[_Digit], Polynomial]:
         """With what is left of the index. That has variables only if it is not linear, and then there are no digits."""
@@ -136,3 +136,8 @@ class Collisions:
             digits.append(_Digit(variable, factor * own, -unit if is_falling else unit))
             rest -= factor * own
         return digits, rest
+
+
+def _likely_size(unit: Polynomial) -> tuple[int, int]:
+    """A size is taken to be more than any number."""
+    return max((len(monomial.sizes), coefficient) for monomial, coefficient in unit.parts)

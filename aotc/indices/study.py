@@ -54,7 +54,7 @@ class Study:
 
 def study(module: Module, entry: Entry) -> Study:
     guards = [guard for each in module.instructions if (guard := Guard.of(module, each))]
-    if not entry.operands:
+    if not entry.operands and not entry.outputs:
         return Study({guard.result: [Test.ALL] * GUARD_RANK for guard in guards}, Indexing())
     return _Student(module, entry, guards).study()
 
@@ -82,12 +82,11 @@ class _Student:
             return sum(all(each[d] in needless for each in own) << d for d in range(GUARD_RANK))
 
         tensors = [operand for operand in self._entry.operands if not operand.is_buffer]
-        wants_stores = self._entry.has_backward and self._is_whole
         indexing = Indexing(
             {each.argument: (settled(each, Test.NONE), settled(each, Test.NONE, Test.UNSETTLED)) for each in tensors},
             tuple(map(as_terms, self._condition)),
             tuple(self._in_place()) if self._is_whole else (),
-            {each.argument: self._stores(each) for each in self._entry.operands if each.binding and wants_stores},
+            {argument: self._stores(argument) for argument, _ in self._entry.outputs if self._is_whole},
         )
         return Study(tests, indexing)
 
@@ -125,22 +124,31 @@ class _Student:
                 if not self._flow.may_follow(self._accesses[source.binding], writes):
                     yield source.argument, target.argument, self._has_one_thread_each(element)
 
-    def _stores(self, operand: Operand) -> Stores:
-        ops = {at: self._flow.instructions[at].op for at in self._accesses[operand.binding]}
-        writes = [at for at, op in ops.items() if op != Op.Load]
+    def _stores(self, argument: int) -> Stores:
+        bindings = {name for each, name in self._entry.outputs if each == argument}
+        if any(self._may_write_image(each, bindings) for each in self._flow.instructions):
+            return Stores(has_any=True)
+        ops = {at: self._flow.instructions[at].op for name in bindings for at in self._accesses[name]}
+        loads, writes = [at for at in ops if ops[at] == Op.Load], [at for at in ops if ops[at] != Op.Load]
         # Part of a word is stored with an atomic and, then or. Any other atomic reads too.
-        is_read_back = self._flow.may_follow([at for at, op in ops.items() if op == Op.Load], writes) or any(
-            ops[at] not in (Op.Store, Op.AtomicAnd, Op.AtomicOr) for at in writes
-        )
+        has_updates = any(ops[at] not in (Op.Store, Op.AtomicAnd, Op.AtomicOr) for at in writes)
+        is_read_back = has_updates or self._flow.may_follow(loads, writes)
+        operand = next((each for each in self._entry.operands if each.argument == argument), None)
         # The marks of loads look like those of stores, and a thread of a map kernel takes many elements.
-        if not writes or Op.Load in ops.values() or operand.is_buffer or self._entry.own_loops:
+        if not operand or operand.is_buffer or loads or self._entry.own_loops:
             return Stores(bool(writes), is_read_back)
         sites = [
             Site(self._values.position_of(guard.result), tuple(map(self._values.of, guard.indices)))
             for guard in self._guards_of(operand)
         ]
         condition = Collisions(self._flow, self._values, self._entry.geometry).are_ruled_out(sites)
-        return Stores(True, is_read_back, () if condition is None else as_one_formula(condition))
+        return Stores(bool(writes), is_read_back, () if condition is None else as_one_formula(condition))
+
+    def _may_write_image(self, instruction: Instruction, bindings: set[str]) -> bool:
+        if instruction.op == Op.ImageWrite:
+            variable = self._chain(self._values.instruction(instruction.operands[0]))[0]
+            return not variable or self._module.names.get(variable) in bindings
+        return instruction.op == Op.ImageTexelPointer and self._module.names.get(instruction.operands[2]) in bindings
 
     def _only_element(self, operand: Operand) -> tuple[Polynomial, ...] | None:
         """The index at which the operand is always accessed, if it is made of thread ids and numbers."""

@@ -61,19 +61,26 @@ def gradient_of(leaf: Leaf, mode: Mode, launch: manifest.Launch) -> Leaf:
     )
 
 
+def _is_texture(leaf: Leaf) -> bool:
+    return isinstance(leaf.type, types.Texture) or getattr(leaf.type, "in_texture", False)
+
+
+def _unstudied(leaf: Leaf, used: set[str]) -> Stores:
+    """What to assume where the forward code could not be studied."""
+    return Stores(has_any=leaf.access == "write" or "write" in used or _is_texture(leaf))
+
+
 def _keep_primal(leaf: Leaf, stores: Stores) -> None:
     """The backward kernel runs the function again, and must leave its outputs as they are."""
     if leaf.mapped:
-        leaf.need = "optional" if leaf.access == "write" else "required"
-    elif isinstance(leaf.type, types.Tensor) and not leaf.type.in_texture:
-        leaf.writes_copy = leaf.access != "write" and stores.is_read_back
-        leaf.drops_stores = not leaf.writes_copy
-    elif isinstance(leaf.type, types.Buffer):
-        leaf.writes_copy = stores.has_any
-    else:  # a texture keeps its access, which decides how it is bound
-        leaf.writes_copy = True
-        return
-    leaf.used_as = "read"
+        leaf.need, leaf.used_as = "optional" if leaf.access == "write" else "required", "read"
+    elif not stores.has_any and not leaf.differential:
+        return  # it is no output, and a hand-written derivative may put a gradient there
+    elif _is_texture(leaf):
+        leaf.writes_copy = True  # its access stays, as that decides how it is bound
+    else:
+        leaf.writes_copy = isinstance(leaf.type, types.Buffer) or (leaf.access != "write" and stores.is_read_back)
+        leaf.drops_stores, leaf.used_as = not leaf.writes_copy, "read"
 
 
 def _keep_upstream(gradient: Leaf, stores: Stores) -> None:
@@ -82,7 +89,7 @@ def _keep_upstream(gradient: Leaf, stores: Stores) -> None:
         gradient.writes_copy, gradient.no_copy_if = True, stores.once_if
 
 
-def derive(plan: VariantPlan, mode: Mode) -> VariantPlan:
+def derive(plan: VariantPlan, mode: Mode, uses: dict[int, set[str]]) -> VariantPlan:
     """Gradients follow all the other arguments, which so keep their numbers."""
     primals = [replace(leaf, part="primal" if leaf.differential else "constant") for leaf in _own_arguments(plan)]
     gradients = [gradient_of(leaf, mode, plan.launch) for leaf in primals if leaf.differential]
@@ -91,7 +98,7 @@ def derive(plan: VariantPlan, mode: Mode) -> VariantPlan:
         upstream[0].need = "required"
     for index, leaf in enumerate(primals):
         if mode == "bwd" and leaf.access != "read":
-            stores = plan.indexing.stores.get(index, Stores())
+            stores = plan.indexing.stores.get(index) or _unstudied(leaf, uses.get(index, set()))
             _keep_primal(leaf, stores)
             for gradient in (each for each in upstream if each.primal is leaf):
                 _keep_upstream(gradient, stores)
