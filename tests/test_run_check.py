@@ -33,12 +33,13 @@ struct Layer { DiffTensor<float, 2> weights; float gain; }
     if (kind == 2) return x > 0.5 ? x * x + 1 : 3 * x;
     if (kind == 3) return log(x);
     if (kind == 4) return x + log(1 + x);
-    if (kind == 5) return 1 - cos(x);
-    if (kind == 6) return sin(x);
+    if (kind == 5) return exp(x) - 1;
+    if (kind == 6) return abs(x) + 1;
     if (kind == 7) return 1 / x;
     if (kind == 8) return x + no_diff floor(x);
     return x * (exp(x) - 1);
 }
+[Differentiable] float wave(float x, no_diff float by) { return 1 - cos(skew(x, by)); }
 [Differentiable] float saxpy(float a, float x, float y, no_diff float by) { return skew(a, by) * x + y; }
 [Differentiable] float square(float x, no_diff float by) { return x * skew(x, 2 * by - 1); }
 [Differentiable] float shade(float3 normal, Light light, no_diff float by)
@@ -62,6 +63,7 @@ double wide(double x) { return x + 1; }
 """
 KERNELS = """
 curve: {map: [given, by], differentiable: true}
+wave: {map: [x, by], differentiable: bwd}
 saxpy: {map: [x, y], differentiable: true}
 square: {map: [x, by], differentiable: bwd}
 narrow: {function: square, map: x, differentiable: true, args: {x: {storage: half}, out: {storage: half}}}
@@ -142,6 +144,15 @@ def test_a_wrong_derivative_is_found_at_any_magnitude(check, value, by):
     check.fails(f"curve given=2,{value},{value} by=1,{by},{by} kind=0", *words)
 
 
+def test_a_rough_sine_raises_no_alarm_and_hides_no_fault(check, drivers):
+    drivers(SWIFTSHADER)
+    np.save("x.npy", np.append(AWKWARD, np.float32(0.7)))
+    for device in ("vulkan:0", "vulkan:1"):
+        check(f"wave x=x.npy by=1 --device {device}")
+        check.fails(f"wave x=x.npy {factors(len(AWKWARD) + 1, -1, 0)} --device {device}", "at x[315] =")
+    check.fails(f"wave x=x.npy {factors(len(AWKWARD) + 1, -1)}", "at x[315] =")
+
+
 def test_one_wrong_element_in_a_million(check):
     by = factors((1000, 1000), (765, 432))
     check.fails(f"square x=random:1000,1000 {by}", "at x[765, 432] =", "derivative of out[765, 432]")
@@ -216,7 +227,7 @@ def test_devices_are_compared(check, drivers):
     assert "Nothing was checked" in check("lanes x=1,2,3 from=2")
     drivers(SWIFTSHADER)
     check.fails("lanes x=1,5,7 from=2 --device vulkan:1", "vulkan:0 against vulkan:1: out[1] is", "2 of its 3")
-    assert agreeing(check("same x=random:1000"), "against vulkan:0") > 900
+    assert agreeing(check("same x=random:1000 --device vulkan:0"), "against vulkan:0") > 900
     output = check("saxpy a=2 x=random:1000 y=random:1000 by=1")
     assert agreeing(output, "saxpy_bwd, vulkan:1 against vulkan:0") == 2001
     assert "skipped, as it cannot run wide: it needs shaderFloat64" in check("wide x=1")

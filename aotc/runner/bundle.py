@@ -21,6 +21,7 @@ class Bundle:
         self.manifest = read_manifest(folder)
         self.python = PythonInterface(self.manifest)
         path = manifest_path(folder).with_name(f"{self.python.module}.py")
+        self.folder = path.parent
         source = path.read_bytes().replace(b"\r\n", b"\n") if path.is_file() else b""
         if sha256(source) != self.manifest.files.get(path.name):
             raise Refusal(f"{path} is missing or is not the file that was built; rebuild the bundle")

@@ -95,6 +95,8 @@ def _set_up(
             devices.append(_Device(name, forward, {each.kernel.name: Derivative(each, forward) for each in rigs}))
     if not devices:
         raise Refusal(f"no device can run '{kernel.name}'")
+    if not choice:  # the first takes the finite differences
+        devices.sort(key=lambda each: each.forward.roughness())
     if len(kernel.variants) > 1:
         print(f"variant: {devices[0].forward.variant.label}")
     return devices

@@ -23,13 +23,13 @@ from aotc.runner.check.differences import (
     plainly_agree,
     short_ladder,
 )
-from aotc.runner.check.fields import Field, Indices, Mask, Numbers, random_factors
+from aotc.runner.check.fields import Field, Indices, Mask, Numbers, random_factors, typical_size
 from aotc.runner.check.function import Derivative, Function
 from aotc.runner.check.owners import NOBODY, SEVERAL, Ownership, find_owners, find_periods, inputs_apart
 
 _MOST_COLUMNS = 1 << 17  # of a full ladder at once, which bounds its memory
 # The work for one input is counted in numbers moved, so that the outcome does not depend on the machine's speed.
-_WORK, _LAUNCH_WORK = 1 << 24, 1 << 14
+_WORK, _LAUNCH_WORK = 1 << 22, 1 << 14
 _FEWEST_SETS = 16
 
 
@@ -98,17 +98,20 @@ class InputCheck:
         self._function, self._field = function, field
         self._values = function.input(field)
         self._precision = 0.1 if function.has_halves else 0.02
-        self._most_sets = max(_WORK // (field.size + len(function.values) + _LAUNCH_WORK), _FEWEST_SETS)
+        self._periods = find_periods(function, field)
+        self._sets = math.prod(self._periods)
+        # An output may read one input of each set, which costs less than moving one to or from the host.
+        launch = _LAUNCH_WORK + field.size + len(function.values) * (1 + self._sets // 8)
+        self._most_sets = max(_WORK // launch, _FEWEST_SETS)
 
     def run(self, derivatives: Sequence[Derivative]) -> list[Outcome]:
-        field, periods = self._field, find_periods(self._function, self._field)
+        field, sets = self._field, self._sets
         outcomes = [
             Outcome(np.full(field.size, Verdict.UNJUDGED, np.int8), np.zeros(field.size, bool)) for _ in derivatives
         ]
-        sets = math.prod(periods)
-        numbers = np.arange(sets) if sets <= self._most_sets else np.linspace(0, sets - 1, self._most_sets // 4)
+        numbers = np.arange(sets) if sets <= self._most_sets else np.linspace(0, sets - 1, self._most_sets // 8)
         for number in numbers:
-            inputs = inputs_apart(field, periods, int(number))
+            inputs = inputs_apart(field, self._periods, int(number))
             ownership = find_owners(self._function, field, inputs)
             for derivative, outcome in zip(derivatives, outcomes, strict=True):
                 outcome.verdicts[inputs] = self._screen(derivative, inputs, ownership)
@@ -153,7 +156,8 @@ class InputCheck:
         return Readings(steps[:, places], ahead, behind, spacing(function.spacing), hidden)
 
     def _judge(self, sums: _Sums) -> Judgement:
-        return judge(self._read(sums, full_ladder), sums.claims, sums.tolerance, self._precision)
+        readings = self._read(sums, full_ladder)
+        return judge(readings, sums.claims, sums.tolerance, self._precision, self._function.roughness)
 
     def _verdicts(self, sums: _Sums) -> NDArray[np.int8]:
         is_right = plainly_agree(self._read(sums, short_ladder), sums.claims, sums.tolerance)
@@ -203,10 +207,11 @@ class InputCheck:
             suspects = np.concatenate([suspects[: most // 2], suspects[spread]])
         if not outcome.is_reached.all():
             suspects = np.union1d(suspects, [self._hunt(derivative, np.flatnonzero(~outcome.is_reached))])
-        # One kink spoils a sum of outputs, which can still be judged one by one.
-        has_sums = derivative.is_backward and len(self._function.values) > self._field.size
-        for index in [*suspects, *(doubtful[:most] if has_sums else ())]:
-            verdicts[index], outcome.difference = self._alone(derivative, int(index))
+        elif derivative.is_backward and len(self._function.values) > self._field.size:
+            # One kink spoils a sum of outputs, which can still be judged one by one.
+            suspects = np.concatenate([suspects, doubtful[:most]])
+        for index in map(int, suspects):
+            verdicts[index], outcome.difference = self._alone(derivative, index)
             outcome.is_reached[index] = True
             if outcome.difference:
                 outcome.place = self._field.label(index)
@@ -217,19 +222,21 @@ class InputCheck:
         function, field = self._function, self._field
         steps = np.nan_to_num(short_ladder(np.maximum(np.abs(self._values), np.abs(self._values).mean()))[-1])
         steps = (self._values + steps * random_factors(field.size)).astype(field.dtype) - self._values.astype(float)
-        outputs = np.flatnonzero(np.isfinite(function.values))
-        weights = random_factors(len(outputs), 1)
-        gradient = self._gradient(derivative, outputs, weights) if derivative.is_backward else None
+        weights = random_factors(len(function.values), 1)
 
         def badness(half: Indices) -> float:
-            def change(share: float) -> Numbers:
-                ahead, behind = (function.moved(field, half, sign * share * steps[half]) for sign in (1, -1))
-                return (ahead - behind)[outputs] / (2 * share)
-
-            found = np.nan_to_num((4 * change(1) - change(2)) / 3)  # Richardson's extrapolation
-            if gradient is not None:
-                return float(abs(gradient[half] @ steps[half] - weights @ found))
-            return float(np.linalg.norm(self._tangent(derivative, half, steps[half])[outputs] - found))
+            ahead, behind, far_ahead, far_behind = (
+                function.moved(field, half, share * steps[half]) - function.values for share in (1, -1, 2, -2)
+            )
+            near, far = (ahead - behind) / 2, (far_ahead - far_behind) / 4
+            found = (4 * near - far) / 3  # Richardson's extrapolation
+            # The few outputs that cross a kink would drown the others.
+            misfit = np.abs(near - far) + np.abs(ahead + behind - (far_ahead + far_behind) / 4)
+            outputs = np.flatnonzero(misfit <= 4 * typical_size(misfit[near != 0]))
+            if not derivative.is_backward:
+                return float(np.linalg.norm((self._tangent(derivative, half, steps[half]) - found)[outputs]))
+            claim = self._gradient(derivative, outputs, weights[outputs])[half] @ steps[half]
+            return float(abs(claim - weights[outputs] @ found[outputs]))
 
         return _narrow(inputs, badness)
 

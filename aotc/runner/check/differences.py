@@ -102,15 +102,15 @@ def plainly_agree(readings: Readings, claims: Numbers, tolerance: Numbers) -> Ma
     return np.asarray(agrees.any(0))
 
 
-def judge(readings: Readings, claims: Numbers, tolerance: Numbers, precision: float) -> Judgement:
+def judge(readings: Readings, claims: Numbers, tolerance: Numbers, precision: float, roughness: float) -> Judgement:
     """For a full ladder. A claim is right only where the differences are good to `precision` of their slope."""
     parts = [slice(at, at + _BLOCK) for at in range(0, max(len(claims), 1), _BLOCK)]
-    found = [_judge(readings[each], claims[each], tolerance[each], precision) for each in parts]
+    found = [_judge(readings[each], claims[each], tolerance[each], precision, roughness) for each in parts]
     return Judgement(*map(np.concatenate, zip(*found)))
 
 
 def _judge(
-    readings: Readings, claims: Numbers, tolerance: Numbers, precision: float
+    readings: Readings, claims: Numbers, tolerance: Numbers, precision: float, roughness: float
 ) -> tuple[NDArray[np.int8], Numbers, Numbers]:
     ladder = _Ladder(readings)
     is_reliable, sizes = ladder.is_reliable(), np.abs(ladder.slopes)
@@ -121,6 +121,7 @@ def _judge(
     fits = np.abs(claims - ladder.slopes) <= ladder.errors + tolerance * sizes + _NEGLIGIBLE
 
     is_near = miss <= 2 * error + tolerance * np.abs(slope) + _NEGLIGIBLE
+    is_near |= miss < roughness * ladder.steepest()
     # Steps disagree where rounding hides a term from the small ones, as in x + log(1 + x) at 1e-10.
     is_credible = (ladder.errors < sizes / 2) | (ladder.noise <= 1000 * ladder.hidden) | (readings.steps[:-1] < step)
     is_disputed = (is_credible & fits & (np.abs(ladder.slopes - slope) > ladder.errors + error)).any(0)
@@ -163,6 +164,11 @@ class _Ladder:
         gap, is_rounding = readings.steps[0], self.noise <= 8 * readings.spacing
         is_resolved = (gap < 1e-3) | np.where(self._is_flat, gap < 0.1, is_rounding | (is_calm & stands_out[0]))
         return np.asarray((stands_out | is_small) & is_resolved)
+
+    def steepest(self) -> Numbers:
+        """Of the slopes to either side, where they stand out from the noise."""
+        changes = np.where(self._changes > 10 * self.noise[0], self._changes, 0)
+        return np.asarray(np.fmax.reduce(changes / self._readings.steps, (0, 1)))
 
     def is_level(self) -> Mask:
         """Nothing changes, over steps that are too large for rounding to be the reason."""

@@ -85,6 +85,7 @@ class Function:
             }
         )
         self.has_halves = any(each.dtype == np.float16 for each in self.inputs + outputs)
+        self.roughness = forward.roughness()
 
     def joined(self, outputs: Mapping[Field, Numbers]) -> Numbers:
         return np.concatenate(

@@ -13,6 +13,8 @@ from aotc.runner.bundle import Bundle
 from aotc.runner.call import bind
 from aotc.runner.check.fields import Arrays, float_fields_of
 from aotc.runner.inputs import Input
+from aotc.targets.spirv_arithmetic import Glsl
+from aotc.targets.spirv_module import Module, Op
 
 
 class Rig:
@@ -63,6 +65,17 @@ class Rig:
         outputs = (each for each in self.variant.arguments if each.spans_call and each.name in self.given)
         elements = array.size // math.prod(argument.inner)
         return all(self.given[each.name].size // math.prod(each.inner) > elements for each in outputs)
+
+    def roughness(self) -> float:
+        """The share of an output's steepest slope by which rough sines may put any of its slopes off."""
+        device = self._kernels.device
+        if device.backend != "vulkan":
+            return 0
+        module = Module.parse((self._bundle.folder / self.variant.programs["spirv"].file).read_bytes())
+        if not any(operands[3] in (Glsl.Sin, Glsl.Cos, Glsl.Tan) for operands in module.all(Op.ExtInst)):
+            return 0
+        # Vulkan allows any driver that. SwiftShader's one sine is off by 1%, and a network of them by far more.
+        return 0.25 if "SwiftShader" in device.name else 0.015
 
     def run(self, changes: Arrays) -> dict[str, NDArray[Any]]:
         """What the kernel writes when `changes` take the place of those arguments."""
