@@ -1,0 +1,28 @@
+"""Random differentiable programs against torch. `python -m gradient_programs` runs more, and reduces one that fails."""
+
+import pytest
+
+pytest.importorskip("torch")
+
+from gradient_programs.cases import case_of_seed
+from gradient_programs.compare import differences
+from gradient_programs.printer import project, slang
+
+
+def assert_agrees(build, seed, target):
+    case = case_of_seed(seed)
+    k = build(**project([case.program]), only=(target,)).load(limits={"storage_buffers": 16})
+    found = differences(k, case)
+    assert not found, "\n".join([slang(case.program), *map(str, found)])
+
+
+@pytest.mark.vulkan_only
+@pytest.mark.parametrize("seed", range(36))
+def test_a_program_agrees_with_torch_on_vulkan(build, seed):
+    assert_agrees(build, seed, "spirv")
+
+
+@pytest.mark.cuda_only
+@pytest.mark.parametrize("seed", range(36, 40))
+def test_a_program_agrees_with_torch_on_cuda(build, seed):
+    assert_agrees(build, seed, "ptx")
