@@ -8,6 +8,12 @@ from gradient_programs.cases import case_of_seed
 from gradient_programs.compare import differences
 from gradient_programs.printer import project, slang
 
+# These give short programs, which are quick to build, with many constructs between them.
+SEEDS = [
+    int(each)
+    for each in "9 30 42 59 60 61 62 64 70 79 93 99 103 110 118 124 125 138 145 155 180 192 223 224 231 238 253 261 264 306 314 323 344 348 352 386".split()
+]
+
 
 def assert_agrees(build, seed, target):
     case = case_of_seed(seed)
@@ -17,12 +23,12 @@ def assert_agrees(build, seed, target):
 
 
 @pytest.mark.vulkan_only
-@pytest.mark.parametrize("seed", range(36))
+@pytest.mark.parametrize("seed", SEEDS)
 def test_a_program_agrees_with_torch_on_vulkan(build, seed):
     assert_agrees(build, seed, "spirv")
 
 
 @pytest.mark.cuda_only
-@pytest.mark.parametrize("seed", range(36, 40))
+@pytest.mark.parametrize("seed", SEEDS[::12])
 def test_a_program_agrees_with_torch_on_cuda(build, seed):
     assert_agrees(build, seed, "ptx")

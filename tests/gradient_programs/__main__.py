@@ -15,11 +15,14 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from queue import SimpleQueue
 
+import numpy as np
+
 from .cases import case_of_seed
+from .compare import MODES
 from .generator import choice_names
 from .printer import slang, spec_entry
 from .reducer import reduce
-from .runner import AGREES, OUTCOMES, Runner
+from .runner import AGREES, OUTCOMES, PRIMAL_CHECK, Runner
 
 _REPORT_EVERY = 50
 
@@ -30,7 +33,7 @@ def _seeds(text):
 
 
 def _names(text):
-    names, known = frozenset(filter(None, text.split(","))), choice_names() | {"rw_primal"}
+    names, known = frozenset(filter(None, text.split(","))), choice_names() | {PRIMAL_CHECK}
     if names - known:
         raise argparse.ArgumentTypeError(
             f"cannot leave out {min(names - known)}; choose from {', '.join(sorted(known))}"
@@ -50,7 +53,7 @@ def _run(options):
     def judge(seed):
         runner = idle.get()
         try:
-            return runner.judge(case_of_seed(seed, options.without))
+            return runner.judge(case_of_seed(seed, options.without), options.mode)
         finally:
             idle.put(runner)
 
@@ -102,7 +105,7 @@ def _reduce_seed(runner, seed, without):
     _print(case)
     for title, arrays in (("input", case.inputs), ("direction", case.directions), ("upstream", case.upstream)):
         for name, array in arrays.items():
-            print(f"{title} {name} = {array.astype(float).round(4).tolist()}")
+            print(f"{title} {name} = {np.array2string(array, precision=4, separator=', ')}")
     print(f"seed {seed} {verdict.outcome}\n{runner.judge(case).details}\n", flush=True)
 
 
@@ -123,6 +126,7 @@ def main():
         "--without", type=_names, default=frozenset(), help="constructs to leave out, with commas between"
     )
     parser.add_argument("--backend", choices=("vulkan", "cuda"), default="vulkan", help="cuda is the stand-in")
+    parser.add_argument("--mode", choices=MODES, default="", help="run only this kernel of each program")
     parser.add_argument("--jobs", type=int, default=1, help="programs to run at once")
     parser.add_argument("--timeout", type=float, default=60, help="seconds after which a program counts as hung")
     options = parser.parse_args()

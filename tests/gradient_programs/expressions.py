@@ -224,7 +224,7 @@ class Expressions:
             case "detach":
                 return node("detach", type, None, self.expression(type, depth))
             case "no_diff":
-                # Slang takes no_diff only before a call.
+                # The reference takes no_diff on a call to cut the gradient, as detach does.
                 return node("no_diff", type, None, node("builtin", type, "sin", self.expression(type, depth)))
             case "construct":
                 return self.construct(type, 0)

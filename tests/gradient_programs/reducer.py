@@ -57,7 +57,7 @@ def _without_dead_declarations(tree, used):
 
 def _size(program):
     return sum(
-        1 + (each.kind != "constant") + len(each.label or "") * (each.kind == "assign")
+        1 + (each.kind != "constant") + (each.kind == "assign" and each.label != "")
         for function in program.functions
         for each in function.body.walk()
     ) + len(program.kernel.parameters)

@@ -13,6 +13,7 @@ from .tree import ARRAYS, LETTERS, NO_DIFF_FIELD, SHAPES, STRUCTS, Node
 _LARGEST = 50  # larger values would make float32's rounding look like a fault
 _CLOSEST = 0.01  # floats that are compared are at least this far apart
 _MOST_UNROLLED = 8
+_PARTS = ("member", "swizzle", "index", "cell")
 _OPERATORS = {
     "+": operator.add,
     "-": operator.sub,
@@ -131,7 +132,7 @@ class _Frame:
         """Only the part that is read has to be set."""
         if node.kind == "variable":
             return self._scope_of(node.label)[node.label]
-        if node.kind not in ("member", "swizzle", "index", "cell"):
+        if node.kind not in _PARTS:
             return self._compute(node)
         whole = self._read(node.children[0])
         return whole[self._key(node, whole)]
@@ -140,6 +141,7 @@ class _Frame:
         """The variable's name, and the keys that lead from it to the place."""
         if place.kind == "variable":
             return [place.label]
+        _require(place.kind in _PARTS, "a value is written to")
         return [*self._locate(place.children[0]), self._key(place, self._read(place.children[0]))]
 
     def _store(self, path, value):

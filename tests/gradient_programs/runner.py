@@ -20,6 +20,7 @@ from .compare import MODES, differences
 from .printer import project
 
 AGREES, DIFFERS, REFUSED, CRASHED, HUNG = OUTCOMES = ("agrees", "differs", "refused", "crashed", "hung")
+PRIMAL_CHECK = "rw_primal"  # the name that leaves out the check that _bwd changes no primal
 _INTERNAL = re.compile(
     r"Slang (crashed|failed|made invalid|compilation aborted)|internal error|does not compile to SPIR-V"
 )
@@ -59,7 +60,7 @@ class _Judge:
             found = differences(Bundle(folder, is_validated=True).module.load(rt.Device(self._backend)), case, modes)
         except rt.Error as error:
             return Verdict(REFUSED, [_symptom(str(error))], str(error))
-        found = [each for each in found if each.what != "primal" or "rw_primal" not in self._without]
+        found = [each for each in found if each.what != "primal" or PRIMAL_CHECK not in self._without]
         symptoms = list(dict.fromkeys((each.mode, each.what) for each in found))
         return Verdict(DIFFERS if found else AGREES, symptoms, "\n".join(map(str, found)))
 

@@ -61,6 +61,8 @@ class Body(Expressions):
         return Variable(parameter.name, parameter.type, is_writable, parameter.qualifier * parameter.is_tensor)
 
     def function(self):
+        for each in [each for each in self.scope if each.type in (ANY_SHAPE, INTERFACE)]:
+            self._introduce("float", self._weigh(each))
         for each in self._parameters:
             if each.qualifier == "out":
                 variable = Variable(each.name, each.type)
@@ -387,13 +389,8 @@ class Body(Expressions):
     def _weigh(self, shape):
         return node("method", "float", INTERFACE_METHOD, shape.node, self.expression("float", 0))
 
-    def _summary_of_shapes(self):
-        for each in [each for each in self.scope if each.type in (ANY_SHAPE, INTERFACE)]:
-            self._introduce("float", self._weigh(each))
-
     def _define(self, name, result, parameters):
         body = Body(self.choices, name, result, parameters, self.random.randint(0, 2))
-        body._summary_of_shapes()
         self.choices.functions.append(body.function())
         return self.choices.functions[-1]
 
