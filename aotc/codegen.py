@@ -36,7 +36,7 @@ from aotc.slang.jobs import (
 )
 from aotc.slices import Slice, in_batches, sources_of
 from aotc.targets.spirv_reports import BUFFER_RECORD, TEXEL_RECORD
-from aotc.workers import WorkerCrash
+from aotc.workers import LimitPassed, WorkerCrash
 
 _BATCH = 16
 # Slang checks a slice again for each parcel, so many variants of a large one share parcels.
@@ -99,6 +99,7 @@ class CodeGenerator:
         self.versions: dict[str, str] = {}
         self.compiled: set[str] = set()  # the kernels that were not in the cache
         self.studied: dict[int, Built] = {}  # the SPIR-V of each plan that has any, by the plan's id
+        self._past_limit: dict[str, Diagnostic] = {}  # by kernel, of which nothing more is then compiled
 
     def build(self, plans: list[VariantPlan], targets: dict[str, list[Target]]) -> list[Built]:
         """SPIR-V comes first, since what it shows of a kernel's indices goes into the PTX too."""
@@ -110,7 +111,9 @@ class CodeGenerator:
             self._follow_layouts(each)
         # A kernel that is built for PTX alone gets some too, just to be read.
         others = [plan for plan in wanted["ptx"] if "spirv" not in targets[plan.kernel.name] and _needs_study(plan)]
-        for each in spirv + CodeGenerator(self.context, [])._build_for(others, "spirv"):
+        reader = CodeGenerator(self.context, [])
+        reader._past_limit = self._past_limit  # or the PTX would depend on the limits
+        for each in spirv + reader._build_for(others, "spirv"):
             plan = each.entry.plan
             self.studied[id(plan)] = each
             plan.indexing = each.code.indexing
@@ -122,9 +125,16 @@ class CodeGenerator:
         for each in spirv:
             if {TEXEL_RECORD, BUFFER_RECORD} & set((each.code.fallback or each.code).bindings):
                 each.entry.plan.add_fault_record()
-        return spirv + self._build_for(wanted["ptx"], "ptx")
+        ptx = self._build_for(wanted["ptx"], "ptx")
+        self._faults += self._past_limit.values()
+        return spirv + ptx
+
+    def _note_limit(self, plan: VariantPlan, target: Target, limit: LimitPassed) -> None:
+        error = plan.kernel.error(f"compiling {plan.name}{_label(plan)} for {target} {limit}")
+        self._past_limit.setdefault(plan.kernel.name, error)
 
     def _build_for(self, plans: list[VariantPlan], target: Target) -> list[Built]:
+        plans = [plan for plan in plans if plan.kernel.name not in self._past_limit]
         alone = [self._parcel([plan], target) for plan in plans if self._fits(plan, target)]
         return self._build(self._share_large_slices(alone))
 
@@ -146,7 +156,7 @@ class CodeGenerator:
     def study_derivatives(self, plan: VariantPlan) -> DerivativeFacts | None:
         """None if the kernel does not compile, and then that has been reported."""
         target: Target = "spirv" if "spirv" in plan.kernel.targets else "ptx"
-        if not self._fits(plan, target):
+        if plan.kernel.name in self._past_limit or not self._fits(plan, target):
             return None
         try:
             for mirrored in (False, True):
@@ -155,6 +165,8 @@ class CodeGenerator:
                 if isinstance(answer, DerivativeFacts):
                     return answer
             self._report(plan, answer)
+        except LimitPassed as limit:
+            self._note_limit(plan, target, limit)
         except WorkerCrash as crash:
             self._fail(plan, f"Slang crashed while reading {plan.name}{_label(plan)} ({crash})")
         return None
@@ -254,6 +266,8 @@ class CodeGenerator:
 
     def _compile(self, parcel: _Parcel) -> None:
         """The whole source has the last word on what does not compile."""
+        if all(plan.kernel.name in self._past_limit for plan in parcel.plans):
+            return
         try:
             for is_whole, mirrored in product((False, True), repeat=2):  # private fields need mirror structs
                 job = self._job(parcel.plans, parcel.job.options.target, mirrored)[0] if mirrored else parcel.job
@@ -267,6 +281,8 @@ class CodeGenerator:
                     return
         except WorkerCrash as crash:
             parcel.compiled = crash
+            if isinstance(crash, LimitPassed) and len(parcel.plans) == 1:
+                self._note_limit(parcel.plans[0], parcel.job.options.target, crash)
 
     def _keep(self, parcel: _Parcel, compiled: Compiled, reads: Reads) -> None:
         known = self.context.warnings
@@ -282,7 +298,8 @@ class CodeGenerator:
         compiled, target = parcel.compiled, parcel.job.options.target
         if not isinstance(compiled, Compiled):
             plan = parcel.plans[0]
-            self._fail(plan, f"Slang crashed while compiling {plan.name}{_label(plan)} for {target} ({compiled})")
+            if plan.kernel.name not in self._past_limit:
+                self._fail(plan, f"Slang crashed while compiling {plan.name}{_label(plan)} for {target} ({compiled})")
             return []
         self.versions |= compiled.versions
         for plan, diagnostics in zip(parcel.plans, compiled.diagnostics, strict=True):

@@ -9,6 +9,7 @@ from aotc.autodiff.ir import Instruction, Term
 from aotc.autodiff.program import Bound, Mode, Program, is_pointer, plain_type, says_no_diff
 from aotc.diagnostics import Location
 from aotc.slang.jobs import Fault, TokenKey
+from aotc.slang.tokens import Token
 
 MARK = "aotc_index"  # called with the subscript's number and its index
 _ADDRESSES = ("getElementPtr", "get_field_addr")
@@ -133,8 +134,16 @@ class Hazards:
             return []
         return [named, *(self._address_chain(named.value.operands[0]) if named.value.op in _ADDRESSES else ())]
 
+    def swizzled_stores(self) -> list[Token]:
+        """Statements that set lanes of what a getter and a setter reach, which Slang cannot differentiate."""
+        statements = self._program.statements(self._function)
+        return [statement for each, statement in statements if statement and each.value.op == "swizzleSet"]
+
     def refusals(self) -> Iterator[Fault]:
         """Slang would crash on these, or give an internal error."""
+        for statement in self.swizzled_stores():
+            message = "Slang cannot differentiate a store to part of an element here; give it a statement of its own"
+            yield Fault(message, location=statement.location)
         graph = Graph(self._function.definition)
         for instruction, location in self._instructions:
             if instruction.value.op == "switch" and self._mode == "backward" and graph.falls_through(instruction):

@@ -1,6 +1,7 @@
 """What the derivatives that one entry point takes will do, and what must change in the source for them to be right."""
 
 from collections.abc import Iterable, Iterator
+from dataclasses import replace
 from typing import TypeVar
 
 from aotc.autodiff.hazards import Hazards
@@ -28,16 +29,20 @@ class Study:
         self._counters = counters = {counter for loop in unrolled for counter in loop.counters}
         self._aliases = [(each, found) for each in self._reversed if (found := each.aliases(repeated, counters))]
 
+    def swizzled_stores(self) -> list[Token]:
+        return [statement for each in self._hazards for statement in each.swizzled_stores()]
+
     def brackets_to_mark(self) -> set[TokenKey]:
         """Subscripts need marks before `facts` can say which of them to repair."""
         needy = [each for each, _ in self._aliases] + [each for each in self._reversed if each.written_diagonals()]
         return {key for hazards in needy for key in hazards.keys_of("[")}
 
-    def facts(self, marked: Marked) -> DerivativeFacts:
+    def facts(self, marked: Marked, whole_stores: tuple[tuple[TokenKey, int], ...]) -> DerivativeFacts:
         if not self._loops.takes_derivatives:
             return DerivativeFacts()
         faults = sorted(set(self._faults(marked)), key=str)
-        return DerivativeFacts(self._repairs(marked), tuple(self._loop_facts(marked)), tuple(faults))
+        repairs = replace(self._repairs(marked), whole_stores=whole_stores)
+        return DerivativeFacts(repairs, tuple(self._loop_facts(marked)), tuple(faults))
 
     def _repairs(self, marked: Marked) -> Repairs:
         reads = [each.number for _, found in self._aliases for each in found if each.is_only_read]

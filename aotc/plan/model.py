@@ -8,7 +8,7 @@ from aotc import manifest
 from aotc import slang_types as types
 from aotc.diagnostics import Location
 from aotc.formats import Storage
-from aotc.slang.jobs import Indexing, Path, Repairs, Signature
+from aotc.slang.jobs import Indexing, Path, Repairs, Signature, Terms
 from aotc.spec.reader import KernelSpec
 
 Mode = Literal["forward", "bwd", "jvp"]
@@ -53,6 +53,8 @@ class Leaf:
     refusal: str | None = None
     used_as: types.Access | None = None  # where a backward kernel does less than the type allows
     drops_stores: bool = False
+    writes_copy: bool = False  # as in the manifest
+    no_copy_if: Terms = ()
 
     @cached_property
     def name(self) -> str:

@@ -144,6 +144,15 @@ class Geometry:
 
 
 @dataclass(frozen=True)
+class Stores:
+    """What a kernel's SPIR-V shows of the stores to one argument."""
+
+    has_any: bool
+    is_read_back: bool = True  # a load may follow one
+    once_if: Terms = ()  # where this is not negative, no element is stored twice
+
+
+@dataclass(frozen=True)
 class Indexing:
     """What a kernel's SPIR-V shows of its indices. The default claims nothing."""
 
@@ -153,6 +162,7 @@ class Indexing:
     # Two arguments, the first of which is not read after the second is written, and a condition for each element
     # to belong to one thread.
     in_place: tuple[tuple[int, int, Terms], ...] = ()
+    stores: dict[int, Stores] = field(default_factory=dict)  # by argument
 
 
 @dataclass(frozen=True)
@@ -175,6 +185,7 @@ class Entry:
     array_fault: int = 0  # the number that a bad index into an array reports; 0 without --checked
     has_fallback: bool = False  # on CUDA; SPIR-V shows by itself whether it needs one
     own_loops: int = 0  # which are short
+    outputs: tuple[tuple[int, str], ...] = ()  # the arguments whose stores are studied, with each of their bindings
 
 
 @dataclass(frozen=True)
@@ -192,6 +203,7 @@ class Repairs:
     """Changes to a source that keep its meaning, and keep Slang from differentiating it wrongly."""
 
     loops: tuple[tuple[TokenKey, LoopEdit], ...] = ()
+    whole_stores: tuple[tuple[TokenKey, int], ...] = ()  # as PartStores takes them
     subscripts: tuple[TokenKey, ...] = ()  # reads that become calls
     written_indices: tuple[TokenKey, ...] = ()  # subscripts whose indices must not be seen to be equal
     divisions: tuple[TokenKey, ...] = ()  # that get aotc's own derivative

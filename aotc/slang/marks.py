@@ -19,10 +19,10 @@ class Marker:
         self.subscripts: set[TokenKey] = set()  # the opening brackets to number
 
     def mark(self, tokens: list[Token]) -> list[Token]:
-        partners, texts = Statements(tokens).partners, dict[int, str]()
+        statements, texts = Statements(tokens), dict[int, str]()
         for at, token in enumerate(tokens):
-            if token.key in self.subscripts and _may_be_subscript(tokens, at, partners):
-                texts |= {at: f"[ aotc_index ( {self._number_of(token)} ,", partners[at]: ") ]"}
+            if token.key in self.subscripts and _may_be_subscript(statements, at):
+                texts |= {at: f"[ aotc_index ( {self._number_of(token)} ,", statements.partners[at]: ") ]"}
         name = f"aotc_file_{len(self.files)}"
         self.files[name] = with_own_built_ins(mark_loops(with_texts(tokens, texts), self._number_of))
         return [replace(token, location=Location(name, line)) for line, token in enumerate(self.files[name], 1)]
@@ -49,19 +49,15 @@ class Marker:
         return self.numbered.index(token)
 
 
-def _may_be_subscript(tokens: list[Token], at: int, partners: dict[int, int]) -> bool:
+def _may_be_subscript(statements: Statements, at: int) -> bool:
     """Of one index. An array's size can look the same, and Slang then refuses the mark."""
-    if tokens[at].text != "[" or at < 2 or partners.get(at, 0) <= at + 1 or tokens[at + 1].text == "{":
+    words, partners = statements.words, statements.partners
+    if len(statements.items(at)) != 1 or words[at + 1] == "{":
         return False
-    inner = at + 1
-    while inner < partners[at] and tokens[inner].text != ",":
-        inner = max(partners.get(inner, 0), inner) + 1
-    if inner < partners[at]:
-        return False
-    while tokens[at - 1].text == "]":
+    while words[at - 1] == "]":
         at = partners[at - 1]
-    before, further = tokens[at - 1].text, tokens[at - 2].text
+    before, further = words[at - 1], words[at - 2]
     if before == ")":
-        return tokens[partners[at - 1] - 1].text not in ("if", "for", "while")
+        return words[partners[at - 1] - 1] not in ("if", "for", "while")
     is_declared = further.isidentifier() and further not in BEFORE_OPERAND
     return before.isidentifier() and before not in BEFORE_OPERAND and not is_declared

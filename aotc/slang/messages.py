@@ -61,6 +61,12 @@ def _with_fix(message: str) -> str:
     return message
 
 
+def places_of(code: str, messages: str) -> list[tuple[Location, int]]:
+    """The line and column of each message that has this code."""
+    rows = (line.split("\t") for line in messages.splitlines() if line.startswith(f"{code}\t"))
+    return [(Location(file, int(line)), int(column)) for _, _, file, line, column, *_ in rows]
+
+
 def parse_messages(messages: str) -> list[Diagnostic]:
     """Errors in aotc's own source are placed at GENERATED_PATH, and warnings there are dropped."""
     found: list[Diagnostic] = []

@@ -5,10 +5,8 @@ from collections.abc import Iterator
 from aotc.slang.jobs import Repairs
 from aotc.slang.loops import edit_loops
 from aotc.slang.own_derivatives import with_own_built_ins, with_own_divisions
-from aotc.slang.statements import BEFORE_STATEMENT, Statements
+from aotc.slang.statements import Statements
 from aotc.slang.tokens import Token, with_texts
-
-_KEYWORDS = ("if", "for", "while", "switch", "return")
 
 
 def repair(repairs: Repairs, tokens: list[Token]) -> list[Token]:
@@ -26,23 +24,18 @@ def repair(repairs: Repairs, tokens: list[Token]) -> list[Token]:
     for number, at in enumerate(places[key] for key in repairs.written_indices if key in places):
         texts |= {at: f"[ aotc_index ( {number} ,", partners[at]: ") ]"}
     for at in (places[key] for key in repairs.no_diff_calls if key in places):
-        if last := _end_of_call(tokens, at, partners):
+        if last := _end_of_call(tokens, at, statements):
             wrap(at, "aotc_detach (", last, ")")
     for key, name in repairs.part_writes:
-        if key in places and _starts_expression_statement(tokens, places[key]):
+        if key in places and statements.may_start_here(at := places[key]) and tokens[at + 1].text in (".", "[", "("):
             touch = f"aotc_touch ( {name} ) ;"
-            wrap(places[key], f"{{ {touch}", statements.end(places[key]) - 1, f"{touch} }}")
+            wrap(at, f"{{ {touch}", statements.end(at) - 1, f"{touch} }}")
     for key, name, function in repairs.parameters:
         if key in places:
             *qualifiers, body = _const_and_body(tokens, places[key], name)
             texts |= dict.fromkeys(qualifiers, "")
             wrap(body, "", body, f"{name} = {function} ( {name} ) ;")
     return with_own_built_ins(edit_loops(with_texts(tokens, texts), dict(repairs.loops)))
-
-
-def _starts_expression_statement(tokens: list[Token], at: int) -> bool:
-    before, first, second = (token.text for token in tokens[at - 1 : at + 2])
-    return before in BEFORE_STATEMENT and first.isidentifier() and first not in _KEYWORDS and second in (".", "[", "(")
 
 
 def _const_and_body(tokens: list[Token], function: int, parameter: str) -> Iterator[int]:
@@ -64,13 +57,13 @@ def _const_and_body(tokens: list[Token], function: int, parameter: str) -> Itera
         )
 
 
-def _end_of_call(tokens: list[Token], at: int, partners: dict[int, int]) -> int | None:
+def _end_of_call(tokens: list[Token], at: int, statements: Statements) -> int | None:
     """The last token of what follows a `no_diff`, unless that is a declaration or a whole statement."""
     last = at
     while last + 2 < len(tokens):
         word = tokens[last + 1].text
         if word in ("(", "["):
-            last = partners[last + 1]
+            last = statements.partners[last + 1]
         elif word in (".", "::", "->"):
             last += 2
         elif (
@@ -82,22 +75,9 @@ def _end_of_call(tokens: list[Token], at: int, partners: dict[int, int]) -> int 
         else:
             break
     following = tokens[last + 1].text
-    is_statement = following == ";" and tokens[at - 1].text in BEFORE_STATEMENT and not _is_in_expression(tokens, at)
+    is_statement = following == ";" and statements.may_start_here(at)
     is_value = tokens[last].text in (")", "]") and not following.isidentifier() and following != "{"
     return last if is_value and not is_statement else None
-
-
-def _is_in_expression(tokens: list[Token], at: int) -> bool:
-    """Tells what follows a cast, or the colon of a choice, from the start of a statement."""
-    while tokens[at].text not in (";", "{", "}"):
-        if (
-            tokens[at].text in ("?", "return")
-            or (tokens[at].text.endswith("=") and tokens[at].text[0] not in "=!<>")
-            or tokens[at].text == "="
-        ):
-            return True
-        at -= 1
-    return False
 
 
 def _end_of_generic_arguments(tokens: list[Token], at: int) -> int | None:

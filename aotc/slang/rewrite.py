@@ -6,16 +6,20 @@ from contextlib import closing, suppress
 from functools import lru_cache
 from pathlib import Path
 
+from aotc.diagnostics import Location
 from aotc.files import State, read_file, source_text
 from aotc.slang import api
 from aotc.slang.jobs import Options, Sources
+from aotc.slang.messages import places_of
 from aotc.slang.modules import IMPORTABLE_FOLDER
 from aotc.slang.number_edits import NumberEdits
+from aotc.slang.part_stores import PartStores
 from aotc.slang.tensor_interfaces import concrete_tensor_edits
 from aotc.slang.text import Edit, Unbalanced, apply_edits, bracket_end, code_only
-from aotc.slang.tokens import TokenEditor, as_source, mark_edits, read_tokens
+from aotc.slang.tokens import Token, TokenEditor, as_source, mark_edits, read_tokens
 
 _TORCH_NAMES = re.compile(r"\b((Diff)?TensorView\b(?!\s*<\s*\d)|cuda(ThreadIdx|BlockIdx|BlockDim)\b)")
+_UNSUPPORTED_ASSIGNMENT = "E40017"
 # A mere mention errs on the safe side: it only makes the build ask Slang about the kernel's derivatives.
 _DERIVATIVE_WORD = re.compile(r"(?<!\bno)_diff\b|\b__apply\b")
 # aotc passes parameters in push constants itself, and a slang-torch kernel is an ordinary function here.
@@ -98,6 +102,8 @@ class Rewriter:
         self._options, self._cuts, self.edit_tokens = options, sources.cuts, edit_tokens
         self._dropped = _ALWAYS_DROPPED if keeps_entry_points else f"{_ALWAYS_DROPPED}|{_ENTRY_POINT}"
         self._numbers = NumberEdits(options)
+        self.part_stores = PartStores()
+        self._tokens: dict[tuple[Location, int], Token] = {}  # by line and column, as Slang got them
         self.uses_torch = False
         self.may_take_derivatives = any(_DERIVATIVE_WORD.search(value) for _, value in options.defines)
         self.reads: dict[str, State] = {}  # of every path that Slang tried, but for the compiler's own
@@ -126,8 +132,10 @@ class Rewriter:
         with closing(api.Session(api.compiler(), session_options, read_marked)) as session:
             output = session.preprocess(path) or b""
         with suppress(Unbalanced):  # Slang reports it
-            if tokens := edit_tokens(read_tokens(output.decode("latin-1"), list(self._files), path)):
-                source = as_source(tokens, code_only(self.originals[path]), undefines(self._options))
+            if tokens := read_tokens(output.decode("latin-1"), list(self._files), path):
+                tokens = edit_tokens(self.part_stores.edit(tokens))
+                source, places = as_source(tokens, code_only(self.originals[path]), undefines(self._options))
+                self._tokens |= places
                 return f"{source}import aotc_repairs;\n".encode("latin-1")
         return None
 
@@ -149,6 +157,16 @@ class Rewriter:
             planned_for, spans = self._cuts.get(Path(path).as_posix(), (None, []))
             self._texts[path, is_marked] = self._rewrite(path, source, spans if planned_for == state else [], is_marked)
         return self._read(path, is_marked)
+
+    def widens_stores(self, messages: str) -> bool:
+        """Whether Slang failed on a store to part of an element, and the next reads may do better."""
+        failures = places_of(_UNSUPPORTED_ASSIGNMENT, messages)
+        if failures and not self.edit_tokens:
+            self.edit_tokens = list  # the tokens as they are, to learn which of them Slang means
+            return True
+        if has_widened := self.part_stores.widen(self._tokens[place] for place in failures if place in self._tokens):
+            self.forget_token_edits()
+        return has_widened
 
     def forget_token_edits(self) -> None:
         self._preprocessed.clear()

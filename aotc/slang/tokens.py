@@ -72,17 +72,22 @@ def with_texts(tokens: list[Token], texts: dict[int, str]) -> list[Token]:
     return edited
 
 
-def as_source(tokens: list[Token], original_code: str, preamble: str) -> str:
-    """Text whose messages and debug information point to the original lines. It has a byte in each character."""
-    pieces, location = [*_LANGUAGE.findall(original_code), preamble], None
+def as_source(tokens: list[Token], original_code: str, preamble: str) -> tuple[str, dict[tuple[Location, int], Token]]:
+    """Text whose messages and debug information point to the original lines, and the token at each line and column.
+
+    The text has a byte in each character.
+    """
+    pieces, places = [*_LANGUAGE.findall(original_code), preamble], {}
+    location, column = Location(""), 1
     for token in tokens:
-        if location and token.location == Location(location.file, location.line + 1):
-            location = token.location
+        if token.location == Location(location.file, location.line + 1):
             pieces.append("\n")
         elif token.location != location:
-            location = token.location
-            file = location.file.encode(errors="surrogateescape").decode("latin-1")
+            file = token.location.file.encode(errors="surrogateescape").decode("latin-1")
             escaped = file.replace("\\", "\\\\").replace('"', '\\"')
-            pieces.append(f'\n#line {location.line} "{escaped}"\n')
+            pieces.append(f'\n#line {token.location.line} "{escaped}"\n')
+        location, column = token.location, column if token.location == location else 1
+        places[location, column] = token
         pieces.append(f"{token.text} ")
-    return "".join(pieces) + "\n"
+        column += len(token.text) + 1
+    return "".join(pieces) + "\n", places

@@ -31,6 +31,7 @@ from aotc.slang.marks import Marker
 from aotc.slang.messages import MODULE_FOLDER, parse_messages
 from aotc.slang.modules import DERIVATIVE_MODULES, IMPORTABLE_FOLDER, serialised
 from aotc.slang.own_derivatives import with_own_built_ins
+from aotc.slang.part_stores import PartStores
 from aotc.slang.reflect import Reflector
 from aotc.slang.repairs import repair
 from aotc.slang.rewrite import Rewriter, undefines
@@ -97,8 +98,16 @@ def _unit(job: ReflectJob | CompileJob, rewriter: Rewriter, *more_options: str) 
         ):
             if may_learn_more and rewriter.has_learnt_more():
                 may_learn_more = False
-            elif not unit.ok and _NO_DERIVATIVE in unit.messages and not rewriter.edit_tokens and not _is_batch(job):
+            elif (
+                not unit.ok
+                and _NO_DERIVATIVE in unit.messages
+                and rewriter.edit_tokens in (None, list)
+                and not _is_batch(job)
+            ):
                 rewriter.edit_tokens = with_own_built_ins  # aotc has a derivative for more of them than Slang has
+                rewriter.forget_token_edits()
+            elif not unit.ok and not _is_batch(job) and rewriter.widens_stores(unit.messages):
+                continue
             elif not unit.ok and not has_diff_tensors:
                 has_diff_tensors = may_learn_more = True
                 rewriter.forget_token_edits()
@@ -231,6 +240,7 @@ def compile_derivatives(job: CompileJob, repairs: Repairs) -> tuple[Compiled, di
     stores_loops = any(edit.fault for _, edit in repairs.loops)
     for attempt in [replace(repairs, part_writes=()), *[repairs] * (not job.is_batch)]:
         rewriter = Rewriter(job.options, job.sources, False, partial(repair, attempt), stores_loops)
+        rewriter.part_stores = PartStores(repairs.whole_stores)
         with suppress(phis.Miscompiled):
             return compile_entries(job, rewriter), rewriter.reads
     message = (
@@ -259,8 +269,10 @@ def study_derivatives(job: DerivativeJob, marker: Marker, rewriter: Rewriter) ->
             return [marker.in_source(each) for each in messages]
         program = Program([read_module(each) for each in modules], marker.files)
         study = Study(program, job.compilation.entries[0].name, job.unroll_budget)
+        if rewriter.part_stores.widen(study.swizzled_stores()):
+            continue
         if has_marked_subscripts or not (brackets := study.brackets_to_mark()):
-            return study.facts(marker.numbered)
+            return study.facts(marker.numbered, tuple(rewriter.part_stores.cuts.items()))
         marker.subscripts, has_marked_subscripts = brackets, True
 
 

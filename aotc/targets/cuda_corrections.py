@@ -16,6 +16,8 @@ _WHOLE_LDEXP = re.compile(
 )
 # aotc/slang/constants.py hides a double from Slang in this form, as Slang would not print all its digits.
 _DOUBLE_BITS = re.compile(r"aotc_double\(\((\d+)ULL\)\)")
+# Slang stores to several lanes of an element through a swizzle, which CUDA lacks. A field's name ends in a number.
+_LANES_STORE = re.compile(r"^( *)(\w+)\.([xyzw]{2,4}) = (.*);$", re.MULTILINE)
 _CONSTANTS = {
     # Slang has these two doubles only to a float's digits.
     re.compile(r"(\bdouble_getPi_\d+\(\)[^;]*return )3\.14159274101257324"): repr(math.pi),
@@ -25,9 +27,15 @@ _CONSTANTS = {
 }
 
 
+def _by_lanes(store: re.Match[str]) -> str:
+    stores = (f"{store[2]}.{lane} = aotc_lanes.{source};" for lane, source in zip(store[3], "xyzw"))
+    return f"{store[1]}{{ const auto aotc_lanes = {store[4]}; {' '.join(stores)} }}"
+
+
 def correct(emitted: str) -> str:
     source = _SURFACE_SCALE.sub("", _SIZE_QUERY.sub(r"{uint32_t \1; aotc_sides(\2, \1); *", emitted))
     source = _WHOLE_LDEXP.sub(r"\1\n    return aotc_ldexp(\2, \3);\n", source)
+    source = _LANES_STORE.sub(_by_lanes, source)
     # f32tof16 gives a uint, and Slang's form of it a ushort.
     source = source.replace("__half_as_ushort(__float2half(", "aotc_narrow((")
     for pattern, value in _CONSTANTS.items():
