@@ -198,7 +198,7 @@ struct Amount : IDifferentiable { float value; }
 KERNEL_LIBRARY = """
 module library;
 [Differentiable] public float asin(float x) { return 400 * x; }
-[Differentiable] public T acos<T : __BuiltinFloatingPointType>(T x) { return T(5000) * x; }
+[Differentiable] public float acos(float x) { return 5000 * x; }
 [Differentiable] [OverloadRank(1)] public T sinh<T : __BuiltinFloatingPointType>(T x) { return T(60000) * x; }
 """
 

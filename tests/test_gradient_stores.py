@@ -12,7 +12,7 @@ typealias In = DiffTensor<float, 1>;
 typealias Out = WDiffTensor<float, 1>;
 [Differentiable] void place(out Body body, float x) { body.mass = x; body.at = float2(x * x, 1); }
 [Differentiable] void scale(inout float value, float by) { value *= by; }
-void clear(uint i, Out y) { y[i] = 0; }
+[Differentiable] void clear(uint i, Out y) { y[i] = 0; }
 
 [Differentiable] void overwrite(
     uint i : SV_DispatchThreadID, In x, Out relu, Out looped, WDiffTensor<Body, 1> bodies, WDiffTensor<float, 0> one)
@@ -264,7 +264,7 @@ def test_which_indices_need_a_copy(build):
     ("body", "words"),
     [
         ("y[i].y = x[i];", "reads a write-only tensor"),
-        ("y[i] = x[i]; if (x[i] < 0) clear(i, y);", "mark that function [Differentiable]"),
+        ("y[i] = x[i]; if (x[i] < 0) clear(i, y);", "'clear' stores to a tensor with a gradient"),
     ],
 )
 def test_refused_stores(build, body, words):

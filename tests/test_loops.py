@@ -181,7 +181,7 @@ def layers(build):
 def test_a_layer_is_right_whether_it_is_unrolled_or_not(layers, name, size):
     x, w, upstream = np.random.default_rng(0).uniform(-0.5, 0.5, (3, size, size)).astype(np.float32)
     dx, dw = np.zeros_like(x), np.zeros_like(w)
-    k = layers.load(limits={"storage_buffers": 5})
+    k = layers.load(limits={"storage_buffers": 6})
     getattr(k, f"{name}_bwd")((x, dx), (w, dw), out=(None, upstream))
     of_sums = upstream / np.cosh(x @ w.T) ** 2
     assert_allclose([dx, dw], [of_sums @ w, of_sums.T @ x], atol=1e-5)

@@ -234,8 +234,8 @@ class _Flow:
                 summary = self._builtin(callee, call, given)
             else:
                 summary = self._defined(callee, given)
+            self._stored |= _placed(summary.stored, self._location)
             if not says_no_diff(call):
-                self._stored |= _placed(summary.stored, self._location)
                 self._add(call, _placed(summary.result, self._location))
             for argument, before, written in zip(arguments, given, summary.outputs):
                 if callee.kind == "none" and self._mode != "primal":

@@ -291,7 +291,6 @@ class EntryPoint:
                 f"{local}.aotc_view.has_gradient = {'false' if gradient is None else is_given(gradient)};"
             )
             self.statements.append(f"{local}.aotc_view.is_used_up = {self._is_used_up(gradient)};")
-            self.statements.append(f"{local}.aotc_view.plain_store = AotcPlainStore.{self._plain_store(gradient)};")
         self._set(leaf.path, "", local)
 
     def _is_used_up(self, gradient: int | None) -> str:
@@ -302,17 +301,6 @@ class EntryPoint:
         if leaf.writes_copy:
             return has_mode(gradient, gradients.PRIVATE_COPY)
         return "true" if leaf.access == "read_write" else "false"
-
-    def _plain_store(self, gradient: int | None) -> str:
-        """As in gradients.slangh."""
-        if gradient is None:
-            return "Harmless"
-        leaf = self.plan.arguments[gradient]
-        if self.plan.mode == "jvp":
-            return "ClearsTangent"
-        if leaf.writes_copy and not leaf.no_copy_if:
-            return "WrongAfterOthers"
-        return "Wrong" if leaf.access == "read_write" else "Harmless"
 
     def _fill_view(self, view: str, argument: int, rank: int) -> None:
         offset, leaf = self.block.offsets[argument], self.plan.arguments[argument]

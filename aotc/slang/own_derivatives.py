@@ -1,6 +1,6 @@
 """Leads the built-ins and divisions of a preprocessed source to importable/aotc_derivatives.slang."""
 
-from collections.abc import Collection, Iterator
+from collections.abc import Collection
 from dataclasses import replace
 from itertools import accumulate
 
@@ -16,17 +16,15 @@ NAMES = frozenset(
     fdim floor fmax fmin fmod fract ldexp length lerp lit log log10 log2 max max3 median3 min min3 normalize pow powr
     radians rcp refract rint round rsqrt saturate sinh sinpi smoothstep sqrt step tanpi trunc""".split()
 )
-_ABOVE_OWN_RANK = 2  # only rank tells an imported function from one of the module's with the same signature
 
 
 def with_own_built_ins(tokens: list[Token]) -> list[Token]:
     if not tokens:
         return tokens
-    words, texts = [token.text for token in tokens] + [""], dict[int, str]()
-    for start, name in _declarations(words):
-        ranks = [at + 2 for at in range(start, name) if words[at] == "OverloadRank" and words[at + 2].isdigit()]
-        texts |= {at: str(int(words[at]) + _ABOVE_OWN_RANK) for at in ranks}
-        texts |= {} if ranks else {start: f"[ OverloadRank ( {_ABOVE_OWN_RANK} ) ] {words[start]}"}
+    words = [token.text for token in tokens] + [""]
+    # A function that its rank put ahead of Slang's must stay ahead of the module's, whose rank is 1.
+    ranks = [at + 2 for at, word in enumerate(words[:-2]) if word == "OverloadRank" and words[at + 2].isdigit()]
+    texts = {at: str(int(words[at]) + 1) for at in ranks if int(words[at]) > 0}
     called = sorted({word for at, word in enumerate(words) if word in NAMES and _is_called(words, at)})
     imports = ["import aotc_derivatives;", *(f"using namespace aotc_own_{name};" for name in called)]
     return [*with_texts(tokens, texts), *(replace(tokens[-1], text=text) for text in imports)]
@@ -39,23 +37,6 @@ def _is_called(words: list[str], at: int) -> bool:
         return False
     has_generic_arguments = after == "<" and "> (" in " ".join(words[at : at + 12])
     return after == "(" or has_generic_arguments or (before == "(" and words[at - 2].endswith("_diff"))
-
-
-def _declarations(words: list[str]) -> Iterator[tuple[int, int]]:
-    """The first token and the name of each function, outside any struct, that has the name of one of the module's."""
-    start, depth, has_value = 0, 0, False
-    is_namespace: list[bool] = []  # of each open brace
-    for at, word in enumerate(words[:-1]):
-        if word == "{":
-            is_namespace.append("namespace" in words[start:at])
-        elif word == "}":
-            del is_namespace[-1:]
-        depth += (word in ("(", "[")) - (word in (")", "]"))
-        has_value |= word == "=" and not depth
-        if word in ("{", "}", ";"):
-            start, has_value = at + 1, False
-        elif word in NAMES and words[at + 1] in ("(", "<") and all(is_namespace) and not depth and not has_value:
-            yield start, at
 
 
 def with_own_divisions(tokens: list[Token], operators: Collection[TokenKey]) -> list[Token]:

@@ -14,10 +14,6 @@ _REFUSALS = {
         "take every tensor as an argument, and leave `column_major` off its elements"
     ),
     "wide_exchange": "exchange and compare_exchange are atomic only on one scalar; make the element a scalar",
-    "plain_store": (
-        "a function that is not [Differentiable] may overwrite elements of a tensor with a gradient, "
-        "and what they held would still get one; mark that function [Differentiable]"
-    ),
 }
 _ELEMENT_STORE = "element_store"
 NAMES = (*_REFUSALS, _ELEMENT_STORE)
