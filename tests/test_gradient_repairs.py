@@ -26,6 +26,10 @@ BODIES = {
     "scalar_first": "return (x * v).x;",
     "diagonal": "var m = float2x2(v, v); int i = n % 2; m[i][i] *= x; return m[0][0] * m[1][1];",
     "parts_in_branches": "float2 a = v * x; if (n > 1) a.y = 1.5; else v[0] = 1.25; return dot(v, a * x);",
+    # Slang's time doubles with each call in a chain.
+    "long_recurrence": "for (int i = 0; i < 40; i++) x = sin(x) + 0.02 * v.x; return x;",
+    "forced_recurrence": "[ForceUnroll] for (int i = 0; i < 32; i++) x = sin(x) + 0.02 * v.x; return x;",
+    "many_divisions": "x = v.x / (x + 1);" * 32 + "return x;",
     "no_diff_part": "return pair(x, 2) * v.x;",
     "vector_by_loop": "float w = 1; REPEAT(n) w *= x; return (v * w + v / (w + 1)).y + (float2x2(v, v) * w)[1][0];",
     "inlined_loop": "return (v * power(x, n)).x;",

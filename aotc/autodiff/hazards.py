@@ -38,7 +38,7 @@ class Subscript:
 
 class Hazards:
     def __init__(self, program: Program, function: Bound, mode: Mode) -> None:
-        self._program, self._function, self._mode = program, function, mode
+        self._program, self.function, self._mode = program, function, mode
         self._instructions = list(program.located(function))
         self.tokens = program.tokens_of(function)  # none for a function of aotc's
 
@@ -49,19 +49,17 @@ class Hazards:
         """`no_diff` only silences Slang's check. If the function has a derivative, the gradient still flows."""
         calls = (each for each, _ in self._instructions if says_no_diff(each))
         return any(
-            callee.kind != "none"
-            for call in calls
-            for callee in self._program.callees(call, self._function, self._mode)
+            callee.kind != "none" for call in calls for callee in self._program.callees(call, self.function, self._mode)
         )
 
     def has_division(self) -> bool:
         """Slang squares a divisor, which can overflow, and has no derivative for the remainder of floats."""
         operations = (each for each, _ in self._instructions if each.value.op in ("div", "frem"))
-        return any(self._function.is_differentiable(each.type) for each in operations)
+        return any(self.function.is_differentiable(each.type) for each in operations)
 
     def parameters(self) -> Iterator[tuple[TokenKey, str, str]]:
         """Those that cannot be used as they come, each with the function that it must go through."""
-        function, name = self._function, self._program.name_of(self._function)
+        function, name = self.function, self._program.name_of(self.function)
         builders = (each.value for each, _ in self._instructions if each.value.op in _BUILT_FROM_PARTS)
         parts = {operand.op for builder in builders for operand in builder.operands}
         for parameter in function.definition.parameters:
@@ -78,22 +76,14 @@ class Hazards:
 
     @cached_property
     def _broadcast_types(self) -> set[Term]:
-        """Of the scalars that it may combine with a vector or a matrix, also in a function that is inlined."""
-        function, types = self._function, set[Term]()
-        for each, _ in self._instructions:
-            own = {plain_type(function.type_of(operand)) for operand in each.value.operands}
-            if each.value.op in ("add", "sub", "mul", "div"):
-                types |= own - {plain_type(each.type)}
-            elif each.value.op == "call" and any(
-                callee.kind == "automatic" and callee.function.definition.decoration("ForceInline")
-                for callee in self._program.callees(each, function, self._mode)
-            ):
-                types |= {type_ for type_ in own if type_.op in ("Half", "Float", "Double") or function.named(type_)}
-        return types
+        """Of the scalars that it combines with a vector or a matrix."""
+        arithmetic = (each for each, _ in self._instructions if each.value.op in ("add", "sub", "mul", "div"))
+        pairs = ((each.type, self.function.type_of(operand)) for each in arithmetic for operand in each.value.operands)
+        return {plain_type(operand) for result, operand in pairs if plain_type(operand) != plain_type(result)}
 
     def part_writes(self) -> Iterator[tuple[TokenKey, str]]:
         """Statements that write a part of a variable, with its name. They are what phis.py can find miscompiled."""
-        function = self._function
+        function = self.function
         stores = [each.value.operands for each, _ in self._instructions if each.value.op == "store"]
         copies = {
             address.op: parameter
@@ -123,20 +113,20 @@ class Hazards:
                     each for each in self._address_chain(Term(instruction.name)) if each.value.op == "getElementPtr"
                 ]
                 marks = [self._marked(each.value.operands[1]) for each in elements]
-                varying = [number for number, index in marks if self._program.integer(index, self._function) is None]
-                numbers += varying if len(varying) > 1 and self._function.is_differentiable(instruction.type) else []
+                varying = [number for number, index in marks if self._program.integer(index, self.function) is None]
+                numbers += varying if len(varying) > 1 and self.function.is_differentiable(instruction.type) else []
         return numbers
 
     def _address_chain(self, address: Term) -> list[Instruction]:
         """From the address of a part to its variable."""
-        named = self._function.named(address)
+        named = self.function.named(address)
         if not named or not is_pointer(named.type):
             return []
         return [named, *(self._address_chain(named.value.operands[0]) if named.value.op in _ADDRESSES else ())]
 
     def swizzled_stores(self) -> list[Token]:
         """Statements that set lanes of what a getter and a setter reach, which Slang cannot differentiate."""
-        statements = self._program.statements(self._function)
+        statements = self._program.statements(self.function)
         return [statement for each, statement in statements if statement and each.value.op == "swizzleSet"]
 
     def refusals(self) -> Iterator[Fault]:
@@ -144,7 +134,7 @@ class Hazards:
         for statement in self.swizzled_stores():
             message = "Slang cannot differentiate a store to part of an element here; give it a statement of its own"
             yield Fault(message, location=statement.location)
-        graph = Graph(self._function.definition)
+        graph = Graph(self.function.definition)
         for instruction, location in self._instructions:
             if instruction.value.op == "switch" and self._mode == "backward" and graph.falls_through(instruction):
                 message = "Slang cannot differentiate a case that runs on into the next"
@@ -160,12 +150,10 @@ class Hazards:
         for instruction, location in self._instructions:
             if subscript := self._subscript(instruction, location):
                 by_container.setdefault(subscript.container, []).extend([subscript] * (1 + (instruction in repeated)))
-        # Inlining can bring its subscripts together with those of another call.
-        is_inlined = self._function.definition.decoration("ForceInline") is not None
         return [
             subscript
             for own in by_container.values()
-            if (len(own) > 1 or is_inlined) and not self._are_told_apart([each.index for each in own], counters)
+            if len(own) > 1 and not self._are_told_apart([each.index for each in own], counters)
             for subscript in own
         ]
 
@@ -181,19 +169,19 @@ class Hazards:
 
     def _are_told_apart(self, indices: list[Term], counters: set[Instruction]) -> bool:
         """Whether all become constants of one type."""
-        types = {plain_type(self._function.type_of(index)) for index in indices}
+        types = {plain_type(self.function.type_of(index)) for index in indices}
         return len(types) == 1 and all(self._is_constant(index, counters) for index in indices)
 
     def _is_constant(self, term: Term, counters: set[Instruction]) -> bool:
-        named = self._function.named(term)
-        if named in counters or self._program.integer(term, self._function) is not None:
+        named = self.function.named(term)
+        if named in counters or self._program.integer(term, self.function) is not None:
             return True
         if not named or named.value.op not in ("add", "sub", "mul", "div", "irem", "neg", "intCast"):
             return False
         return all(self._is_constant(operand, counters) for operand in named.value.operands)
 
     def _subscript(self, instruction: Instruction, location: Location | None) -> Subscript | None:
-        function, (op, operands) = self._function, instruction.value
+        function, (op, operands) = self.function, instruction.value
         if op not in ("getElement", "getElementPtr"):
             return None
         container = function.type_of(operands[0])
@@ -208,9 +196,9 @@ class Hazards:
     def _marked(self, index: Term) -> tuple[int | None, Term]:
         """The number in its mark, and the index without that."""
         inner = index
-        while (named := self._function.named(inner)) and named.value.op == "intCast":
+        while (named := self.function.named(inner)) and named.value.op == "intCast":
             inner = named.value.operands[0]
-        if named and self._program.is_call_of(named, self._function, MARK):
+        if named and self._program.is_call_of(named, self.function, MARK):
             return int(named.value.operands[1].op), named.value.operands[2]
         return None, index
 

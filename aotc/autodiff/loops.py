@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, field
 
+from aotc.autodiff.chains import LONGEST_AFFORDABLE, Chains
 from aotc.autodiff.control_flow import Graph
 from aotc.autodiff.ir import Instruction, Term
 from aotc.autodiff.program import ARITHMETIC, Bound, Mode, Program, is_integer, is_pointer, plain_type
@@ -12,7 +13,7 @@ _MOST_COUNTED = 100_000
 _RANGES = {"Int": range(-(2**31), 2**31), "UInt": range(2**32), "Bool": range(2)}
 
 # What these add to the size of the code, in instructions. They follow the time that each takes to build.
-_BUILTIN_SIZE, _TENSOR_ACCESS_SIZE = 4, 60
+_BUILTIN_SIZE, _TENSOR_ACCESS_SIZE = 4, 120
 _ARRAY_ACCESSES = ("getElement", "getElementPtr", "updateElement")
 
 
@@ -29,6 +30,8 @@ class Body:
 class Loop:
     """One specialisation of a loop in the source."""
 
+    function: Bound
+    start: Instruction
     location: Location | None
     is_reversed: bool
     is_forced: bool  # by [ForceUnroll]
@@ -169,12 +172,14 @@ class Loops:
         uses_integer_in_memory = any(is_pointer(type_) and _is_counter(type_) for type_ in written)
         count, last_values = counter.run(start, graph, inside)
         loop = Loop(
+            function,
+            start,
             at,
             is_reversed=mode == "backward",
             is_forced=start.decoration("ForceUnroll") is not None,
             bound=self._program.integer(bound.operands[0], function) if bound else None,
             count=count,
-            instructions=[each for name in inside for each in graph.blocks[name].children],
+            instructions=[each for name, block in graph.blocks.items() if name in inside for each in block.children],
             counters=[each for each in header.parameters if last_values.get(each.name) is not None],
             leaves_early=any(not inside.issuperset(graph.successors(name)) for name in inside - {header.name}),
             has_plain_counters=not uses_integer_in_memory and all(starts[each.name] is not None for each in integers),
@@ -193,7 +198,17 @@ class Loops:
         while chosen and self._total_size(chosen) - least > budget:
             largest = max((loop for loop in self.reversed if loop.number in chosen), key=_Sizes(chosen).of_loop)
             chosen.remove(largest.number)
+        for function in dict.fromkeys(loop.function for loop in self.reversed):
+            own = [loop for loop in self.reversed if loop.function == function]
+            for loop in sorted(own, key=_Sizes(chosen).of_loop, reverse=True):
+                if loop.number in chosen and self.has_long_chain(function, chosen):
+                    chosen.remove(loop.number)
         return chosen
+
+    def has_long_chain(self, function: Bound, unrolled: set[int | None]) -> bool:
+        loops = [loop for loop in self.all if loop.function == function and (loop.is_forced or loop.number in unrolled)]
+        turns = {loop.start: (loop.count or LONGEST_AFFORDABLE, loop.instructions) for loop in loops}
+        return Chains(self._program, function, turns).are_too_long
 
     def _total_size(self, unrolled: set[int | None]) -> int:
         return sum(map(_Sizes(unrolled).of_body, self._derivatives))

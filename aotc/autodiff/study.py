@@ -49,7 +49,16 @@ class Study:
         written = [number for each in self._reversed for number in each.written_diagonals()]
         dividing = [each for each in self._hazards if each.has_division()]
         with_no_diff_calls = [each for each in self._hazards if each.has_differentiable_no_diff_call()]
+        chained = [each for each in self._reversed if self._loops.has_long_chain(each.function, self._unrolled)]
+        functions = {each.function for each in chained}
+        forced = [loop.number for loop in self._loops.all if loop.is_forced and loop.function in functions]
         return Repairs(
+            chain_breaks=_in_order(
+                [
+                    *(key for each in chained for key in each.keys_of("/") + each.keys_of("%")),
+                    *(marked[number].key for number in forced if number is not None),
+                ]
+            ),
             subscripts=_in_order(marked[number].key for number in reads if number is not None),
             written_indices=_in_order(marked[number].key for number in written if number is not None),
             divisions=_in_order(key for each in dividing for key in each.keys_of("/") + each.keys_of("%")),

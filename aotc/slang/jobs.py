@@ -207,6 +207,7 @@ class Repairs:
     subscripts: tuple[TokenKey, ...] = ()  # reads that become calls
     written_indices: tuple[TokenKey, ...] = ()  # subscripts whose indices must not be seen to be equal
     divisions: tuple[TokenKey, ...] = ()  # that get aotc's own derivative
+    chain_breaks: tuple[TokenKey, ...] = ()  # divisions, and the keywords of unrolled loops, that go behind a branch
     no_diff_calls: tuple[TokenKey, ...] = ()  # whose results are detached
     # A function's name, one of its parameters, and what that first goes through.
     parameters: tuple[tuple[TokenKey, str, str], ...] = ()

@@ -4,7 +4,7 @@ Slang keeps every turn of a loop in per-thread arrays, which is slow, and gives 
 past its bound. So a small loop is unrolled, and any other counts its turns and reports an overrun.
 """
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Container, Mapping, Sequence
 from dataclasses import replace
 
 from aotc.slang.jobs import LoopEdit, TokenKey
@@ -42,15 +42,18 @@ def mark_loops(tokens: list[Token], number_of: Callable[[Token], int]) -> list[T
     """So that each can be recognised in Slang's IR."""
 
     def parts_of(loop: LoopStatement, _: Statements) -> Sequence[Part]:
-        before, after = range(loop.whole.start, loop.body.start), range(loop.body.stop, loop.whole.stop)
         number = number_of(replace(loop.keyword, location=loop.location))
-        return before, f"{{ aotc_loop({number});", loop.body, "}", after
+        return _around_body(loop, f"{{ aotc_loop({number});")
 
     return _replace_loops(tokens, parts_of)
 
 
-def edit_loops(tokens: list[Token], edits: Mapping[TokenKey, LoopEdit]) -> list[Token]:
+def edit_loops(
+    tokens: list[Token], edits: Mapping[TokenKey, LoopEdit], chain_breaks: Container[TokenKey]
+) -> list[Token]:
     def parts_of(loop: LoopStatement, statements: Statements) -> Sequence[Part]:
+        if loop.keyword.key in chain_breaks:
+            return _around_body(loop, "{ if (aotc_always())")
         if not (edit := edits.get(loop.keyword.key)):
             return [loop.whole]
         if not edit.fault:
@@ -60,6 +63,10 @@ def edit_loops(tokens: list[Token], edits: Mapping[TokenKey, LoopEdit]) -> list[
         return _guarded(loop, edit, stated if stated and edit.count is None else f"({edit.count or edit.bound})")
 
     return _replace_loops(tokens, parts_of)
+
+
+def _around_body(loop: LoopStatement, opening: str) -> Sequence[Part]:
+    return range(loop.whole.start, loop.body.start), opening, loop.body, "}", range(loop.body.stop, loop.whole.stop)
 
 
 def _stated_bound(loop: LoopStatement, tokens: list[Token], statements: Statements) -> range | None:

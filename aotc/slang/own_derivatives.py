@@ -39,7 +39,9 @@ def _is_called(words: list[str], at: int) -> bool:
     return after == "(" or has_generic_arguments or (before == "(" and words[at - 2].endswith("_diff"))
 
 
-def with_own_divisions(tokens: list[Token], operators: Collection[TokenKey]) -> list[Token]:
+def with_own_divisions(
+    tokens: list[Token], operators: Collection[TokenKey], chain_breaks: Collection[TokenKey]
+) -> list[Token]:
     """`a / b` becomes `operator/(a, b)`, for which Slang does look for overloads. The same goes for `%`."""
     if not any(token.key in operators for token in tokens):
         return tokens
@@ -62,9 +64,10 @@ def with_own_divisions(tokens: list[Token], operators: Collection[TokenKey]) -> 
         is_cut_short = words[last + 1].isidentifier() or words[last + 1][0].isdigit() or words[last + 1] in ("-", "+")
         if before in doubtful or (last in doubtful and is_cut_short):
             continue
-        texts[first] = f"operator {node.text} ( {texts.get(first, words[first])}"
+        before_it, after_it = ("aotc_apart (", ")") if tokens[left_end + 1].key in chain_breaks else ("", "")
+        texts[first] = f"{before_it} operator {node.text} ( {texts.get(first, words[first])}"
         texts[left_end + 1] = ","
-        texts[last] = f"{texts.get(last, tokens[last].text)} )"
+        texts[last] = f"{texts.get(last, tokens[last].text)} ) {after_it}"
     return with_texts(tokens, texts)
 
 

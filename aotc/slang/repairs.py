@@ -10,7 +10,7 @@ from aotc.slang.tokens import Token, with_texts
 
 
 def repair(repairs: Repairs, tokens: list[Token]) -> list[Token]:
-    tokens = with_own_divisions(tokens, set(repairs.divisions))
+    tokens = with_own_divisions(tokens, set(repairs.divisions), set(repairs.chain_breaks))
     statements, texts = Statements(tokens), dict[int, str]()
     partners = statements.partners
     places = {token.key: at for at, token in enumerate(tokens) if token.is_original}
@@ -35,7 +35,7 @@ def repair(repairs: Repairs, tokens: list[Token]) -> list[Token]:
             *qualifiers, body = _const_and_body(tokens, places[key], name)
             texts |= dict.fromkeys(qualifiers, "")
             wrap(body, "", body, f"{name} = {function} ( {name} ) ;")
-    return with_own_built_ins(edit_loops(with_texts(tokens, texts), dict(repairs.loops)))
+    return with_own_built_ins(edit_loops(with_texts(tokens, texts), dict(repairs.loops), set(repairs.chain_breaks)))
 
 
 def _const_and_body(tokens: list[Token], function: int, parameter: str) -> Iterator[int]:

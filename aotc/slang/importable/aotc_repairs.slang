@@ -24,6 +24,18 @@ public extension<T : __BuiltinFloatingPointType, let R : int, let C : int> matri
 [__unsafeForceInlineEarly] [OverloadRank(1)] public T aotc_detach<T : IDifferentiable>(T value) { return detach(value); }
 [__unsafeForceInlineEarly] public T aotc_detach<T>(T value) { return value; }
 
+// Makes a value come out of a branch. Slang's time would also double with each `if` in a row, but not with a switch.
+[__unsafeForceInlineEarly] [OverloadRank(1)] public T aotc_apart<T : IDifferentiable>(T value)
+{
+    var result = detach(value);
+    switch (int(aotc_always()))
+    {
+    case 1: result = value; break;
+    }
+    return result;
+}
+[__unsafeForceInlineEarly] public T aotc_apart<T>(T value) { return value; }
+
 // Calls that change nothing, and stand between a value and its uses.
 [Differentiable] [PreferRecompute] public T aotc_same<T : IDifferentiable>(T value) { return value; }
 [Differentiable] public void aotc_touch<T : IDifferentiable>(inout T variable) {}
