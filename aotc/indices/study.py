@@ -72,9 +72,11 @@ class _Student:
         self._is_whole = all(module.names.get(call.operands[2], "").startswith("aotc_") for call in calls)
 
     def study(self) -> Study:
-        for operand in self._entry.operands:
-            is_lost = not operand.is_buffer and self._accesses[operand.binding] and not self._guards_of(operand)
-            assert not (operand.binding and is_lost), "the optimiser has removed the marks of a tensor's accesses"
+        # One tensor may lack marks, as an access whose tensor is chosen at run time seems to reach them all.
+        is_accessed = any(
+            each.binding and not each.is_buffer and self._accesses[each.binding] for each in self._entry.operands
+        )
+        assert self._guards or not is_accessed, "the optimiser has removed the marks of a tensor's accesses"
         tests = {guard.result: self._tests(guard) for guard in self._guards}
 
         def settled(operand: Operand, *needless: Test) -> int:

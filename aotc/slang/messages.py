@@ -48,6 +48,8 @@ def _with_fix(message: str) -> str:
     for name in re.findall(r"'(\w+)'", message)[:1]:
         if name in _REPLACEMENTS and re.match("undefined identifier|'\\w+' is not a member of '\\w*Tensor", message):
             return f"'{name}' is not part of what aotc covers of SlangPy and slang-torch; {_REPLACEMENTS[name]}"
+    if "createSet called with non-global operands" in message:
+        return "Slang cannot differentiate a parameter of an interface type here; make it generic, as in f<T : I>(T p)"
     if message.startswith("undefined identifier") and _TENSOR_TYPE.search(message):
         return f"{message.split(';')[0]}; add `import aotc;` at the top of the file"
     if message.startswith("undefined identifier") and ";" not in message:
