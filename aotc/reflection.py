@@ -9,7 +9,9 @@ from dataclasses import dataclass, replace
 
 from aotc.context import Context
 from aotc.diagnostics import Diagnostic, Location, has_errors
+from aotc.files import source_text
 from aotc.inputs import Reads
+from aotc.slang.crashes import derivatives_of_bound_methods
 from aotc.slang.jobs import GENERATED_PATH, Fault, Query, Reflected, ReflectJob, Signature, Sources, Target
 from aotc.slices import Slice, Unit, in_batches, sources_of
 from aotc.workers import LimitPassed, WorkerCrash
@@ -176,6 +178,12 @@ def _accept(context: Context, question: _Question, answer: Signature | list[Faul
         context.remember(question.key, (answer, anchor), reads)
 
 
+def _causes_of_crash(context: Context, job: ReflectJob) -> list[Diagnostic]:
+    contents = {name: context.inputs.content(name) for name in context.units[job.sources.files[0]].reads}
+    texts = {name: source_text(content) for name, content in contents.items() if content}
+    return [cause for name, text in texts.items() for cause in derivatives_of_bound_methods(name, text or "")]
+
+
 def _read_whole(context: Context, job: ReflectJob) -> Reflected:
     """After a crash or a limit the source is read with no query, and then each by itself, to find the one to blame."""
     try:
@@ -190,7 +198,7 @@ def _read_whole(context: Context, job: ReflectJob) -> Reflected:
         return _source_past_limit(limit, len(job.queries))
     except WorkerCrash as crash:
         message = f"Slang crashed while reading this file ({crash})"
-        source = Reflected([Diagnostic(Location(GENERATED_PATH), message)], [])
+        source = Reflected(_causes_of_crash(context, job) or [Diagnostic(Location(GENERATED_PATH), message)], [])
     if has_errors(source.diagnostics):
         lost = [Fault("it was not built, as Slang crashed on its source", ("source",))]
         return Reflected(source.diagnostics, [lost for _ in job.queries])

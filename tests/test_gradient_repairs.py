@@ -81,3 +81,55 @@ def test_what_cannot_be_repaired_is_refused_at_its_line(build, body, advice):
     source = f"[Differentiable] float f(float x, int n)\n{{ {body} }}"
     [error] = build.errors(source, "f: {map: x, differentiable: bwd, targets: [spirv]}")
     assert error.startswith("k.slang:3: ") and advice in error
+
+
+BALL = """
+struct Ball { float radius; [Differentiable] [NoDiffThis] float gap(float3 p) { return length(p) - radius; } };
+float3 normal(float3 p)
+{
+    Ball ball = { 1.0 };
+    var pair = diffPair(p);
+    CALL;
+    return pair.d;
+}
+"""
+
+
+@pytest.mark.vulkan_only
+def test_the_derivative_of_a_values_method_is_refused_with_a_form_that_works(build):
+    errors = build.errors(BALL.replace("CALL", "bwd_diff(ball.gap)(pair, 1.0)"), "normal: {map: p}")
+    assert any(each.startswith("k.slang:7: ") and "bwd_diff(Ball.gap)(ball, ...)" in each for each in errors)
+    k = build(BALL.replace("CALL", "bwd_diff(Ball.gap)(ball, pair, 1.0)"), "normal: {map: p}").k
+    assert_allclose(k.normal(np.float32([[3, 0, 4]])).numpy(), [[0.6, 0, 0.8]], rtol=1e-6)
+
+
+def test_a_source_means_the_same_once_it_is_preprocessed(build):
+    """Slang gets every file of a derivative in that form."""
+    files = {
+        "k.slang": """#language slang 2025
+        module main;
+        import aotc;
+        import scale;
+        #include "twice.slangh"
+        #include "twice.slangh"
+        #define GLUE(a, b) a##b
+        #define APPLY(f, ...) f(__VA_ARGS__)
+        /* for (;;) { */ static const int Größe = 'b' - 'a' + getStringHash("a \\" for { /*") * 0;
+        [Differentiable] float f(float x, int n)
+        {
+            let by = 2 * Größe;
+            [MaxIters(LIMIT)] for (int i = 0; i < n; i++) x = APPLY(
+                GLUE(tw,
+                     ice),
+                x) * scaled(x);
+            return x * by;
+        }
+        """.replace("\n", "\r\n"),
+        "twice.slangh": "#pragma once\n[Differentiable] float twice(float x) { return 2 * x; }",
+        "scale.slang": "module scale;\n__include inner;",
+        "inner.slang": "implementing scale;\n[Differentiable] public float scaled(float x) { for (int i = 0; i < 2; i++) x *= 0.5; return x; }",
+    }
+    k = build("", "f: {map: x, differentiable: bwd}", head="defines: {LIMIT: 2}\n", files=files).k
+    x, dx = np.float32([3]), np.float32([0])
+    k.f_bwd((x, dx), 2, out=(None, np.float32([1])))
+    assert dx == x**3
