@@ -119,7 +119,8 @@ def build_derivatives(
 def _refuse_unreached_gradients(built: Built) -> None:
     reached = _uses(built)
     for index, leaf in enumerate(built.entry.plan.arguments):
-        if leaf.part == "gradient" and index not in reached and leaf.need == "optional":
+        is_upstream = built.entry.plan.mode == "bwd" and leaf.primal and leaf.primal.declared_access == "write"
+        if leaf.part == "gradient" and index not in reached and leaf.need == "optional" and not is_upstream:
             leaf.refusal = (
                 "no gradient flows here: the kernel does not use it, or only under no_diff, detach() "
                 "or a function that is not [Differentiable]"

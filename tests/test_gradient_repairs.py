@@ -7,6 +7,7 @@ from numpy.testing import assert_allclose
 HELPERS = """
 #define REPEAT(count) [MaxIters(4)] for (int i = 0; i < count; i++)
 #define STEP(a) { a *= x; }
+struct Plain { float a; float b = 0; };
 struct Table : IDifferentiable { float values[3]; };
 [Differentiable] float pair(float x, no_diff const float z) { return sin(float2(z, x)).x * x; }
 [Differentiable] void count_down(inout int n, inout float w) { [MaxIters(4)] while (n > 0) { w *= w + n; n--; } }
@@ -29,7 +30,9 @@ BODIES = {
     # Slang's time doubles with each call in a chain.
     "long_recurrence": "for (int i = 0; i < 40; i++) x = sin(x) + 0.02 * v.x; return x;",
     "forced_recurrence": "[ForceUnroll] for (int i = 0; i < 32; i++) x = sin(x) + 0.02 * v.x; return x;",
+    "forced_by_body": "int i = 0; [ForceUnroll] while (i < 12) { x = sin(x) + 0.02 * v.x; i++; } return x;",
     "many_divisions": "x = v.x / (x + 1);" * 32 + "return x;",
+    "places_with_no_gradient": "Plain p = { floor(x + 2) }; p.a /= 4; p.b = ceil(v.x); p.b %= 3; do { if (n == 1) break; x /= v.x; } while (false); return p.a * x * p.b;",
     "no_diff_part": "return pair(x, 2) * v.x;",
     "vector_by_loop": "float w = 1; REPEAT(n) w *= x; return (v * w + v / (w + 1)).y + (float2x2(v, v) * w)[1][0];",
     "inlined_loop": "return (v * power(x, n)).x;",

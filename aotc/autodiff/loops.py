@@ -39,6 +39,7 @@ class Loop:
     count: int | None  # the most turns that its header allows, where constants decide that
     leaves_early: bool
     has_plain_counters: bool  # every integer that it changes has 32 bits, and starts at a constant
+    counts_in_step: bool  # its body changes none of them
     instructions: list[Instruction]
     counters: list[Instruction]  # the parameters of its header whose values are known on every turn
     number: int | None = None  # None if it has no mark
@@ -47,6 +48,16 @@ class Loop:
 
 def _is_counter(type_: Term) -> bool:
     return is_integer(type_) and plain_type(type_).op.startswith(("Int", "UInt"))
+
+
+def _counts_in_step(start: Instruction, graph: Graph, integers: list[Instruction]) -> bool:
+    header, _, step = (graph.blocks[operand.op] for operand in start.value.operands[:3])
+    repeat = step.children[-1].value
+    if step is header or repeat.op != "unconditionalBranch":
+        return False
+    computed = {each.name: each.value.operands for each in step.children if each.kind == "let"}
+    following = dict(zip(header.parameters, repeat.operands[1:]))
+    return all(each in following and Term(each.name) in computed.get(following[each].op, ()) for each in integers)
 
 
 class _Counter:
@@ -179,6 +190,7 @@ class Loops:
             is_forced=start.decoration("ForceUnroll") is not None,
             bound=self._program.integer(bound.operands[0], function) if bound else None,
             count=count,
+            counts_in_step=_counts_in_step(start, graph, integers),
             instructions=[each for name, block in graph.blocks.items() if name in inside for each in block.children],
             counters=[each for each in header.parameters if last_values.get(each.name) is not None],
             leaves_early=any(not inside.issuperset(graph.successors(name)) for name in inside - {header.name}),

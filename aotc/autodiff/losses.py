@@ -44,6 +44,7 @@ _FIELDS = ("get_field", "get_field_addr")
 _ELEMENTS = ("getElement", "getElementPtr", "getOffsetPtr")
 _STORE_OPS = ("store", "swizzledStore", "matrixSwizzleStore")
 _BRANCH_ARGUMENTS = {"unconditionalBranch": 1, "loop": 3}  # where they start among the operands
+_FLAT = ("ceil", "floor", "rint", "round", "sign", "step", "trunc")  # built-ins whose slope is 0
 _FROM_BITS = ("asfloat", "asdouble", "f16tof32", "unpack", "bit_cast", "reinterpret")
 
 
@@ -269,7 +270,10 @@ class _Flow:
 
     def _builtin(self, callee: Callee, call: Instruction, given: tuple[Marks, ...]) -> _Summary:
         types = [self._function.type_of(argument) for argument in call.value.operands[1:]]
-        takes_bits = callee.function.definition.source_name.startswith(_FROM_BITS)
+        name = callee.function.definition.source_name.rpartition(".")[2]
+        if name in _FLAT:
+            return _Summary()
+        takes_bits = name.startswith(_FROM_BITS)
         marks = _NONE.union(*(own for own, type_ in zip(given, types) if takes_bits or not is_integer(type_)))
         if callee.kind == "none" and is_integer(call.type):
             marks = _lose(marks, CARRIES, self._no_place_in(call.type), self._location)

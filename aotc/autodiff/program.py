@@ -17,7 +17,7 @@ Mode = Literal["primal", "forward", "backward"]
 _DERIVATIVE: dict[Mode, int] = {"forward": 1, "backward": 4}
 _DIFFERENTIAL_TYPE = 11
 
-_REALS = ("Float", "Half", "Double", "DiffPair")
+_REALS = ("Float", "Half", "Double", "DiffPair", "TypePack")
 _CONTAINERS = ("Vec", "Mat", "Array")
 _POINTERS = ("Ptr", "OutParam", "BorrowInOutParam", "BorrowInParam", "RefParam")
 _CUSTOM_BACKWARD = "BackwardPrimalFromLegacyBwdDiffFunc"

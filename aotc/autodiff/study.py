@@ -51,7 +51,12 @@ class Study:
         with_no_diff_calls = [each for each in self._hazards if each.has_differentiable_no_diff_call()]
         chained = [each for each in self._reversed if self._loops.has_long_chain(each.function, self._unrolled)]
         functions = {each.function for each in chained}
-        forced = [loop.number for loop in self._loops.all if loop.is_forced and loop.function in functions]
+        # Behind a branch, a counter that the body changes would no longer be a constant.
+        forced = [
+            loop.number
+            for loop in self._loops.all
+            if loop.is_forced and loop.counts_in_step and loop.function in functions
+        ]
         return Repairs(
             chain_breaks=_in_order(
                 [

@@ -60,6 +60,9 @@ _TARGET_OPTIONS = {
 _PLAIN_OPTIONS = {"spirv": [], "ptx": ["-line-directive-mode", "none"]}
 # More than lines would take an extension that Vulkan 1.1 does not have.
 _DEBUG_OPTIONS = {"spirv": ["-g1"], "ptx": ["-line-directive-mode", "standard"]}
+# A source has been checked as it was written. With aotc's derivatives, Slang would see a gradient in floor(x) too.
+_UNCHECKED = "-disable-non-essential-validations"
+_DERIVATIVE_OPTIONS = (_UNCHECKED, *phis.DUMP_OPTIONS)
 
 
 def _module(target: Target, has_diff_tensors: bool) -> bytes:
@@ -216,7 +219,7 @@ def _generate_together(unit: api.Unit, options: Options, entries: list[Entry]) -
 
 def compile_entries(job: CompileJob, rewriter: Rewriter) -> Compiled:
     options = job.options
-    with _unit(job, rewriter, *phis.DUMP_OPTIONS * bool(job.repairs)) as unit:
+    with _unit(job, rewriter, *_DERIVATIVE_OPTIONS * bool(job.repairs)) as unit:
         diagnostics = _messages(unit.messages, not unit.ok)
         if rewriter.edit_tokens:  # the warnings about a source were given when it was read as it is written
             diagnostics = [each for each in diagnostics if each.severity == "error"]
@@ -258,7 +261,7 @@ def study_derivatives(job: DerivativeJob, marker: Marker, rewriter: Rewriter) ->
     while True:
         rewriter.forget_token_edits()
         # Slang's own checks would mark the calls that they let through as if the source said no_diff.
-        with _unit(job.compilation, rewriter, "-g1", "-disable-non-essential-validations") as unit:
+        with _unit(job.compilation, rewriter, "-g1", _UNCHECKED) as unit:
             messages, modules = (
                 _messages(unit.messages, not unit.ok),
                 unit.disassemble(DERIVATIVE_MODULES) if unit.ok else [],
