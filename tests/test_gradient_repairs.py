@@ -7,6 +7,7 @@ from numpy.testing import assert_allclose
 HELPERS = """
 #define REPEAT(count) [MaxIters(4)] for (int i = 0; i < count; i++)
 #define STEP(a) { a *= x; }
+[Differentiable] [ForceInline] float scale(inout float a, float by) { if (by > 0) a = a * by + by; return a; }
 struct Plain { float a; float b = 0; };
 struct Table : IDifferentiable { float values[3]; };
 [Differentiable] float pair(float x, no_diff const float z) { return sin(float2(z, x)).x * x; }
@@ -33,6 +34,8 @@ BODIES = {
     "forced_by_body": "int i = 0; [ForceUnroll] while (i < 12) { x = sin(x) + 0.02 * v.x; i++; } return x;",
     "many_divisions": "x = v.x / (x + 1);" * 32 + "return x;",
     "places_with_no_gradient": "Plain p = { floor(x + 2) }; p.a /= 4; p.b = ceil(v.x); p.b %= 3; do { if (n == 1) break; x /= v.x; } while (false); return p.a * x * p.b;",
+    "constant_by_reference": "float a = 2; scale(a, x); float2 b = float2(1) + n; if (n > 0) scale(b.x, v.x); return a * b.x;",
+    "by_reference_in_a_loop": "float s = v.x; REPEAT(n) { float a = i; let b = scale(a, x); s += a * b; } return s;",
     "no_diff_part": "return pair(x, 2) * v.x;",
     "vector_by_loop": "float w = 1; REPEAT(n) w *= x; return (v * w + v / (w + 1)).y + (float2x2(v, v) * w)[1][0];",
     "inlined_loop": "return (v * power(x, n)).x;",
@@ -51,7 +54,8 @@ def k(build):
         f"[Differentiable] float {name}(float x, float2 v, int n) {{ {body} }}\n" for name, body in BODIES.items()
     )
     kernels = "\n".join(
-        f"{name}: {{map: [x, v, n], differentiable: {'true' if 'part' in name else 'bwd'}}}" for name in BODIES
+        f"{name}: {{map: [x, v, n], differentiable: {'true' if 'part' in name or 'reference' in name else 'bwd'}}}"
+        for name in BODIES
     )
     return build(HELPERS + functions, kernels).load(limits={"storage_buffers": 8})
 
@@ -69,6 +73,10 @@ def test_gradients_follow_the_forward_kernel(k, name):
     getattr(k, f"{name}_bwd")((inputs[:, 0], dx), (inputs[:, 1:], dv), n, out=(None, np.ones(4, np.float32)))
     assert np.abs(expected).max() > 0.1
     assert_allclose(np.c_[dx, dv], expected, rtol=3e-3, atol=3e-3)
+    if forward_mode := getattr(k, f"{name}_jvp", None):
+        ones = np.ones_like(inputs)
+        tangent = forward_mode((inputs[:, 0], ones[:, 0]), (inputs[:, 1:], ones[:, 1:]), n)[1]
+        assert_allclose(tangent.numpy(), expected.sum(1), rtol=3e-3, atol=3e-3)
 
 
 @pytest.mark.vulkan_only

@@ -6,7 +6,8 @@ from functools import cached_property
 
 from aotc.autodiff.control_flow import Graph
 from aotc.autodiff.ir import Instruction, Term
-from aotc.autodiff.program import Bound, Mode, Program, is_pointer, plain_type, says_no_diff
+from aotc.autodiff.program import Bound, Mode, Program, plain_type, says_no_diff
+from aotc.autodiff.references import References, address_chain
 from aotc.diagnostics import Location
 from aotc.slang.jobs import Fault, TokenKey
 from aotc.slang.tokens import Token
@@ -83,26 +84,36 @@ class Hazards:
 
     def part_writes(self) -> Iterator[tuple[TokenKey, str]]:
         """Statements that write a part of a variable, with its name. They are what phis.py can find miscompiled."""
-        function = self.function
-        stores = [each.value.operands for each, _ in self._instructions if each.value.op == "store"]
-        copies = {
-            address.op: parameter
-            for address, value in stores
-            if (parameter := function.named(value)) and parameter.kind == "param"
-        }
-        for instruction, statement in self._program.statements(function):
+        for instruction, statement in self._program.statements(self.function):
             op, operands = instruction.value
             for address in {"store": operands[:1], "swizzledStore": operands[:1], "call": operands[1:]}.get(op, ()):
-                chain = self._address_chain(address)
+                chain = address_chain(self.function, address)
                 is_part = len(chain) > 1 or (op == "swizzledStore" and chain)
                 if (
                     statement
                     and is_part
-                    and chain[-1].kind != "global_var"
-                    and function.is_differentiable(chain[-1].type)
+                    and self.function.is_differentiable(chain[-1].type)
+                    and (name := self._name_of(chain[-1]))
                 ):
-                    name = chain[-1].source_name or copies.get(chain[-1].name, chain[-1]).source_name
-                    yield from [(statement.key, name)] if name else []
+                    yield statement.key, name
+
+    def references(self, rolled_headers: set[Instruction]) -> Iterator[tuple[TokenKey, str]]:
+        """The statements that references.py finds, each with its variable's name."""
+        statements = dict(self._program.statements(self.function))
+        for call, variable in References(self._program, self.function, self._mode, rolled_headers).unsettled():
+            if (statement := statements[call]) and (name := self._name_of(variable)):
+                yield statement.key, name
+
+    def _name_of(self, variable: Instruction) -> str:
+        """Empty for a static variable or a temporary. The copy of a parameter goes by that parameter's name."""
+        stores = (each.value.operands for each in self._users.get(variable.name, []) if each.value.op == "store")
+        first_value = next((self.function.named(value) for _, value in stores), None)
+        is_copy = not variable.source_name and first_value in self.function.definition.parameters
+        return (
+            first_value.source_name
+            if is_copy and first_value
+            else variable.source_name * (variable.kind != "global_var")
+        )
 
     def written_diagonals(self) -> list[int | None]:
         """The marks of the run-time indices of a write that has several. Slang fails if two of them are one value."""
@@ -110,19 +121,14 @@ class Hazards:
         for instruction, _ in self._instructions:
             if instruction.value.op == "getElementPtr" and self._uses(instruction) != {"load"}:
                 elements = [
-                    each for each in self._address_chain(Term(instruction.name)) if each.value.op == "getElementPtr"
+                    each
+                    for each in address_chain(self.function, Term(instruction.name))
+                    if each.value.op == "getElementPtr"
                 ]
                 marks = [self._marked(each.value.operands[1]) for each in elements]
                 varying = [number for number, index in marks if self._program.integer(index, self.function) is None]
                 numbers += varying if len(varying) > 1 and self.function.is_differentiable(instruction.type) else []
         return numbers
-
-    def _address_chain(self, address: Term) -> list[Instruction]:
-        """From the address of a part to its variable."""
-        named = self.function.named(address)
-        if not named or not is_pointer(named.type):
-            return []
-        return [named, *(self._address_chain(named.value.operands[0]) if named.value.op in _ADDRESSES else ())]
 
     def swizzled_stores(self) -> list[Token]:
         """Statements that set lanes of what a getter and a setter reach, which Slang cannot differentiate."""

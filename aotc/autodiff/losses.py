@@ -14,6 +14,7 @@ from aotc.autodiff.program import (
     Callee,
     Mode,
     Program,
+    is_inlined_first,
     is_integer,
     is_output,
     is_pointer,
@@ -231,7 +232,7 @@ class _Flow:
             given = tuple(map(self._of, arguments))
             if callee.is_explicit:
                 summary = self._derivative(callee, given)
-            elif not callee.function.definition.children:
+            elif not callee.function.definition.children or is_inlined_first(callee.function):
                 summary = self._builtin(callee, call, given)
             else:
                 summary = self._defined(callee, given)

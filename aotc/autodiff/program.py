@@ -128,6 +128,11 @@ def is_output(type_: Term) -> bool:
     return is_pointer(type_) and type_.op != "BorrowInParam"
 
 
+def is_inlined_first(function: Bound) -> bool:
+    """Some of Slang's own conversions are, so whatever derivative they declare is never used."""
+    return function.definition.decoration("unsafeForceInlineEarly") is not None
+
+
 def says_no_diff(call: Instruction) -> bool:
     return call.decoration("treatCallAsDifferentiableDecoration") is not None
 
@@ -288,6 +293,8 @@ class Program:
         functions = _functions(values)
         if mode == "primal":
             return [Callee(function) for function in functions]
+        if functions and all(map(is_inlined_first, functions)):
+            return [Callee(function, "custom", mode) for function in functions]
         if (called, _DERIVATIVE[mode]) not in annotations:
             is_backward_only = (called, _DERIVATIVE["backward"]) in annotations
             return [Callee(function, "zero", mode) if is_backward_only else Callee(function) for function in functions]
@@ -311,8 +318,7 @@ class Program:
             elif isinstance(operand, Bound) and value.op in _TRIVIAL:
                 yield Callee(operand, "zero", _TRIVIAL[value.op], is_explicit=is_explicit)
             elif isinstance(operand, Bound):
-                kind: Literal["automatic", "custom"] = "automatic" if operand.definition.children else "custom"
-                yield Callee(operand, kind, mode, is_explicit=is_explicit)
+                yield Callee(operand, "automatic" if operand.definition.children else "custom", mode, None, is_explicit)
 
 
 def _key_name(key: Term, scope: Bound) -> str:

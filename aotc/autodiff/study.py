@@ -57,7 +57,10 @@ class Study:
             for loop in self._loops.all
             if loop.is_forced and loop.counts_in_step and loop.function in functions
         ]
+        rolled = [loop for loop in self._loops.all if not loop.is_forced and loop.number not in self._unrolled]
+        headers = {loop.function.module.definitions[loop.start.value.operands[0].op] for loop in rolled}
         return Repairs(
+            references=_in_order(reference for each in self._hazards for reference in each.references(headers)),
             chain_breaks=_in_order(
                 [
                     *(key for each in chained for key in each.keys_of("/") + each.keys_of("%")),

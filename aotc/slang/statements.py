@@ -86,7 +86,10 @@ class Statements:
 
     def may_start_here(self, at: int) -> bool:
         """Whether a statement that is neither a block nor led by a keyword may start at this token."""
-        if at == 0 or self.words[at] in _KEYWORDS or self._is_in_parentheses[at]:
+        return at > 0 and self.words[at] not in _KEYWORDS and self._is_after_boundary(at)
+
+    def _is_after_boundary(self, at: int) -> bool:
+        if self._is_in_parentheses[at]:
             return False
         before = self.words[at - 1]
         if before == ")":
@@ -95,6 +98,12 @@ class Statements:
             start = next(place for place in reversed(range(at)) if place == 0 or self.words[place] in (";", "{", "}"))
             return "?" not in self.words[start:at]
         return before in BEFORE_STATEMENT and before != "]"
+
+    def start(self, at: int) -> int:
+        """Of the innermost statement that holds this token, after its labels and before its attributes."""
+        while not self._is_after_boundary(at):
+            at = self.partners[at - 1] if self.words[at - 1] in (")", "]") else at - 1
+        return at
 
     def items(self, bracket: int) -> list[range]:
         """What the commas inside it separate."""

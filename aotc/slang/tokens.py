@@ -13,7 +13,9 @@ from aotc.slang.jobs import TokenKey
 from aotc.slang.text import Edit
 
 _MARK = re.compile(r"aotc_at_(\d+)_(\d+)_(\d+)")
-_DIRECTIVE_OR_PLACE = re.compile(r"(?P<directive>^[ \t]*#(?:.*\\\r?\n)*.*)|^[ \t]*(?=[^\s(,)])|\{", re.MULTILINE)
+_DIRECTIVE_OR_PLACE = re.compile(
+    r"(?P<directive>^[ \t]*#(?:.*\\\r?\n)*.*)|^[ \t]*(?=[^\s(,)])|(?P<separator>[{};])", re.MULTILINE
+)
 _TOKEN = re.compile(r"""R"(\w*)\(.*?\)\1"|"(?:[^"\\]|\\.)*"|'(?:[^'\\]|\\.)+'|[^ \n]+""", re.DOTALL)
 # These choose the language, and leave no tokens.
 _LANGUAGE = re.compile(r"^[ \t]*#[ \t]*(?:lang|language|version)\b.*\n", re.MULTILINE)
@@ -35,11 +37,14 @@ TokenEditor = Callable[[list[Token]], list[Token]]
 
 
 def mark_edits(code: str, file_number: int) -> list[Edit]:
-    """A mark for the start of each line and each block, but for where it could part a macro from an argument."""
+    """A mark for the start of each line, but for where it could part a macro from an argument, and of each statement.
+
+    So a declaration keeps its marks when the one before it on the line is cut out.
+    """
     edits, line, counted = [], 1, 0
     for found in _DIRECTIVE_OR_PLACE.finditer(code):
         at, before = found.end(), code[max(found.start() - 200, 0) : found.start()].rstrip()[-1:]
-        if found["directive"] or (found[0] != "{" and before in (",", "(", "\\")):
+        if found["directive"] or (not found["separator"] and before in (",", "(", "\\")):
             continue
         line, counted = line + code.count("\n", counted, at), at
         edits.append((at, at, f" aotc_at_{file_number}_{line}_{at} "))

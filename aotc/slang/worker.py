@@ -38,6 +38,7 @@ from aotc.slang.rewrite import Rewriter, undefines
 from aotc.slang.text import code_only
 from aotc.targets import debug, markers, nvrtc, ptx, spirv
 from aotc.targets.spirv_corrections import NoDoubleForm
+from aotc.targets.spirv_module import Module
 from aotc.targets.spirv_split import Splitter, Unsplittable
 
 _DIFF_TENSOR_HINT = re.compile(rb"(Diff|Primal)Tensor|aotc_torch")
@@ -166,6 +167,13 @@ def _call_site(refusal: NoDoubleForm, job: CompileJob, entry: Entry, rewriter: R
     return Location(GENERATED_PATH)
 
 
+def _parse_spirv(emitted: bytes, job: CompileJob) -> Module:
+    module = spirv.parse(emitted)
+    if job.repairs:
+        spirv.zero_undefined_values(module)
+    return module
+
+
 def _generate(
     unit: api.Unit, job: CompileJob, entry: Entry, rewriter: Rewriter
 ) -> tuple[Code | None, list[Diagnostic]]:
@@ -177,7 +185,7 @@ def _generate(
             return None, diagnostics
         if options.target == "ptx":
             return ptx.compile_cuda(emitted.decode(), entry, api.compiler().cuda_prelude, options.debug), diagnostics
-        module = spirv.parse(emitted)
+        module = _parse_spirv(emitted, job)
         if options.debug:
             debug.embed_sources(module, rewriter.originals)
         else:
@@ -198,17 +206,17 @@ def _generate(
         return None, [*diagnostics, Diagnostic(Location(GENERATED_PATH), str(refusal))]
 
 
-def _generate_together(unit: api.Unit, options: Options, entries: list[Entry]) -> dict[str, Code]:
+def _generate_together(unit: api.Unit, job: CompileJob, entries: list[Entry]) -> dict[str, Code]:
     """The SPIR-V of as many entries as can be cut from one module. Anything amiss is left to `_generate`."""
     if len(entries) < 2:
         return {}
     most = {name: max(dict(entry.constants)[name] for entry in entries) for name, _ in entries[0].constants}
     emitted, messages = unit.generate(
-        [entry.name for entry in entries], _constants(unit.session, options, tuple(most.items())), whole=True
+        [entry.name for entry in entries], _constants(unit.session, job.options, tuple(most.items())), whole=True
     )
     if not emitted or parse_messages(phis.without_checked_dump(messages)):
         return {}
-    splitter, codes = Splitter(spirv.parse(emitted)), {}
+    splitter, codes = Splitter(_parse_spirv(emitted, job)), {}
     for entry in entries:
         with suppress(Unsplittable, Refusal):
             code = spirv.finish(splitter.entry_point(entry.name), entry)
@@ -226,7 +234,7 @@ def compile_entries(job: CompileJob, rewriter: Rewriter) -> Compiled:
         if not unit.ok:
             return Compiled([], [diagnostics])
         can_split = options.target == "spirv" and not options.debug
-        ready = _generate_together(unit, options, [each for each in job.entries if can_split and not each.uses_images])
+        ready = _generate_together(unit, job, [each for each in job.entries if can_split and not each.uses_images])
         results = [
             (ready.get(each.name), []) if each.name in ready or job.is_batch else _generate(unit, job, each, rewriter)
             for each in job.entries

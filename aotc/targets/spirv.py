@@ -21,6 +21,7 @@ from aotc.targets.spirv_reports import BUFFER_RECORD, TEXEL_RECORD
 _VERSION_1_3 = 0x00010300
 _SUBGROUP_OPS = range(333, 367)
 _NUM_WORKGROUPS = 24
+_WITHOUT_NULL = range(Op.TypeImage, Op.TypeArray)  # images and samplers
 _OWN_BUFFERS = ("aotc_input", "aotc_output", "aotc_parameters")
 _ATOMIC_OPS = range(227, 243)
 _NARROW_UNIFORMS = {4434: 16, 4449: 8}  # capabilities, each one above that for storage buffers alone
@@ -123,6 +124,16 @@ def _ask_for_narrow_buffers_only(module: Module) -> None:
         if capability[0] in _NARROW_UNIFORMS:
             uniform = [pointer[2] for pointer in module.all(Op.TypePointer) if pointer[1] == Storage.Uniform]
             capability[0] -= not any(_NARROW_UNIFORMS[capability[0]] in widths(type_) for type_ in uniform)
+
+
+def zero_undefined_values(module: Module) -> None:
+    """Slang leaves the tangent of a constant undefined where that is passed by reference. Its CUDA has zero there."""
+    for each in module.instructions:
+        if each.op == Op.Undef and module.types[each.operands[0]].op not in _WITHOUT_NULL:
+            each.op = Op.ConstantNull
+    start = next(at for at, each in enumerate(module.instructions) if each.op == Op.Function)
+    # A constant cannot stand inside a function.
+    module.instructions[start:] = sorted(module.instructions[start:], key=lambda each: each.op != Op.ConstantNull)
 
 
 def _uses(module: Module) -> dict[str, set[str]]:
