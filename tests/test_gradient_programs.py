@@ -11,7 +11,7 @@ from gradient_programs.printer import project, slang
 # These give short programs, which are quick to build, with many constructs between them.
 SEEDS = [
     int(each)
-    for each in "9 30 42 59 60 61 62 64 70 79 93 99 103 110 118 124 125 138 145 155 180 192 223 224 231 238 253 261 264 306 314 323 344 348 352 386".split()
+    for each in "9 30 42 59 60 61 62 64 70 79 93 99 110 118 124 125 138 145 155 180 192 223 224 231 238 253 261 431 910".split()
 ]
 
 

@@ -36,6 +36,7 @@ BODIES = {
     "places_with_no_gradient": "Plain p = { floor(x + 2) }; p.a /= 4; p.b = ceil(v.x); p.b %= 3; do { if (n == 1) break; x /= v.x; } while (false); return p.a * x * p.b;",
     "constant_by_reference": "float a = 2; scale(a, x); float2 b = float2(1) + n; if (n > 0) scale(b.x, v.x); return a * b.x;",
     "by_reference_in_a_loop": "float s = v.x; REPEAT(n) { float a = i; let b = scale(a, x); s += a * b; } return s;",
+    "two_updates": "var m = float2x2(v, v * x); m[n % 2][1] += 0.75; m[1].x -= 0.5; return m[n % 2].x;",
     "no_diff_part": "return pair(x, 2) * v.x;",
     "vector_by_loop": "float w = 1; REPEAT(n) w *= x; return (v * w + v / (w + 1)).y + (float2x2(v, v) * w)[1][0];",
     "inlined_loop": "return (v * power(x, n)).x;",

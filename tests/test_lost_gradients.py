@@ -52,6 +52,7 @@ LOST = {
     "by_interface": ("Line line = { x }; return through(line, x);", "interface that is not IDifferentiable"),
     "existential": ("Line line = { x }; return through_any(line, x);", "'IShape'"),
     "treated": ("return flat(x) * x;", "[TreatAsDifferentiable]"),
+    "widened": ("float2 w = half(x); return w.x + x;", "float2(float(h))"),
     "sign_bit": ("return asfloat(asuint(x) ^ 0x80000000u) + x;", "bits"),
     "cast_bits": ("return bit_cast<float>(bit_cast<uint>(x)) + x;", "bits"),
     "rounded": ("return f16tof32(f32tof16(x)) + x;", "bits"),

@@ -30,6 +30,7 @@ _BUILT_FROM_PARTS = (
 class Subscript:
     """Of an array, vector or matrix that can hold a gradient."""
 
+    instruction: Instruction
     container: Term  # its type
     index: Term
     number: int | None  # None if it has no mark
@@ -163,6 +164,18 @@ class Hazards:
             for subscript in own
         ]
 
+    def joined_updates(self, aliases: list[Subscript]) -> Iterator[tuple[TokenKey, str]]:
+        """Of `m[i].x += a; m[j].y += b;`, Slang reads both from the first value of `m`, and so makes them aliases."""
+        statements = dict(self._program.statements(self.function))
+        updates = [each for each in aliases if not each.is_only_read]
+        for update in updates:
+            users = self._users.get(update.instruction.name, [])
+            is_of_part = any(user.value.op in (*_ADDRESSES, "swizzledStore") for user in users)
+            name = self._name_of(address_chain(self.function, Term(update.instruction.name))[-1])
+            is_one_of_several = sum(each.container == update.container for each in updates) > 1
+            if is_of_part and is_one_of_several and name and (statement := statements[update.instruction]):
+                yield statement.key, name
+
     def beyond_repair(self, aliases: list[Subscript], counters: set[Instruction]) -> list[Subscript]:
         """Reads that have no brackets to replace, such as `m._m01`, and may be of an element that another one is."""
         left = [each for each in aliases if each.number is None or not each.is_only_read]
@@ -197,7 +210,7 @@ class Hazards:
         if uses <= {"store", "swizzledStore"}:
             return None
         number, index = self._marked(operands[1])
-        return Subscript(plain_type(container), index, number, uses == {"load"}, location)
+        return Subscript(instruction, plain_type(container), index, number, uses == {"load"}, location)
 
     def _marked(self, index: Term) -> tuple[int | None, Term]:
         """The number in its mark, and the index without that."""

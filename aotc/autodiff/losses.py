@@ -278,6 +278,9 @@ class _Flow:
         marks = _NONE.union(*(own for own, type_ in zip(given, types) if takes_bits or not is_integer(type_)))
         if callee.kind == "none" and is_integer(call.type):
             marks = _lose(marks, CARRIES, self._no_place_in(call.type), self._location)
+        elif callee.kind == "none" and name == "$init":
+            reason = "Slang has no derivative for this conversion; change the type first, as in float2(float(h))"
+            marks = _lose(marks, CARRIES, reason, self._location)
         elif callee.kind == "none":
             marks = _lose(
                 marks,

@@ -129,7 +129,7 @@ def is_output(type_: Term) -> bool:
 
 
 def is_inlined_first(function: Bound) -> bool:
-    """Some of Slang's own conversions are, so whatever derivative they declare is never used."""
+    """As Slang's conversion of a scalar to a vector of another type is. It keeps its value, but has no derivative."""
     return function.definition.decoration("unsafeForceInlineEarly") is not None
 
 
@@ -293,8 +293,6 @@ class Program:
         functions = _functions(values)
         if mode == "primal":
             return [Callee(function) for function in functions]
-        if functions and all(map(is_inlined_first, functions)):
-            return [Callee(function, "custom", mode) for function in functions]
         if (called, _DERIVATIVE[mode]) not in annotations:
             is_backward_only = (called, _DERIVATIVE["backward"]) in annotations
             return [Callee(function, "zero", mode) if is_backward_only else Callee(function) for function in functions]
@@ -316,7 +314,8 @@ class Program:
                 for derivative in _functions(value.operands[1]):
                     yield Callee(operand, "custom", mode, derivative, is_explicit)
             elif isinstance(operand, Bound) and value.op in _TRIVIAL:
-                yield Callee(operand, "zero", _TRIVIAL[value.op], is_explicit=is_explicit)
+                is_zero = not is_inlined_first(operand)
+                yield Callee(operand, "zero", _TRIVIAL[value.op], None, is_explicit) if is_zero else Callee(operand)
             elif isinstance(operand, Bound):
                 yield Callee(operand, "automatic" if operand.definition.children else "custom", mode, None, is_explicit)
 

@@ -59,8 +59,10 @@ class Study:
         ]
         rolled = [loop for loop in self._loops.all if not loop.is_forced and loop.number not in self._unrolled]
         headers = {loop.function.module.definitions[loop.start.value.operands[0].op] for loop in rolled}
+        renewals = [each for hazards in self._hazards for each in hazards.references(headers)]
+        renewals += [each for hazards, found in self._aliases for each in hazards.joined_updates(found)]
         return Repairs(
-            references=_in_order(reference for each in self._hazards for reference in each.references(headers)),
+            renewals=_in_order(renewals),
             chain_breaks=_in_order(
                 [
                     *(key for each in chained for key in each.keys_of("/") + each.keys_of("%")),

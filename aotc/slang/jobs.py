@@ -211,8 +211,8 @@ class Repairs:
     no_diff_calls: tuple[TokenKey, ...] = ()  # whose results are detached
     # A function's name, one of its parameters, and what that first goes through.
     parameters: tuple[tuple[TokenKey, str, str], ...] = ()
-    # A token of a statement, and a variable that must have a gradient before it.
-    references: tuple[tuple[TokenKey, str], ...] = ()
+    # A token of a statement, and a variable that first comes out of a branch, as a new value with a gradient.
+    renewals: tuple[tuple[TokenKey, str], ...] = ()
     # The start of a statement, and the variable that it writes a part of. Few kernels turn out to need these.
     part_writes: tuple[tuple[TokenKey, str], ...] = ()
 

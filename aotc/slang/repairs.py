@@ -30,7 +30,7 @@ def repair(repairs: Repairs, tokens: list[Token]) -> list[Token]:
         if key in places and statements.may_start_here(at := places[key]) and tokens[at + 1].text in (".", "[", "("):
             touch = f"aotc_touch ( {name} ) ;"
             wrap(at, f"{{ {touch}", statements.end(at) - 1, f"{touch} }}")
-    for key, name in repairs.references:
+    for key, name in repairs.renewals:
         # In the header of a loop, a variable that changes has a gradient already.
         if key in places and tokens[start := statements.start(places[key])].text not in ("[", "for", "while"):
             is_in_block = tokens[start - 1].text in (";", "{", "}", ":")
