@@ -29,16 +29,16 @@ def _settle_views(plan: VariantPlan, uses: dict[int, set[str]]) -> None:
 
 
 def _settle_loop(plan: VariantPlan, loop: LoopFacts, location: Location) -> LoopEdit:
-    if loop.is_unrolled:
+    if not loop.stored:
         return LoopEdit()
     # The path would tie the bundle to this machine.
     file = location.file.replace("\\", "/").rpartition("/")[2]
-    bound = f"[MaxIters({loop.bound})]" if loop.bound else "[MaxIters]"
+    bound = f"[MaxIters({loop.stored.bound})]" if loop.stored.bound else "[MaxIters]"
     fault = plan.fault_number(
         f"the loop at {file}:{location.line} ran past its {bound}, so the gradients are wrong; raise the bound"
     )
     plan.stored_loops.append(location)
-    return LoopEdit(fault, loop.bound, loop.count, loop.has_plain_counters)
+    return replace(loop.stored, fault=fault)
 
 
 def settle_derivatives(

@@ -8,6 +8,7 @@ HELPERS = """
 #define REPEAT(count) [MaxIters(4)] for (int i = 0; i < count; i++)
 #define STEP(a) { a *= x; }
 [Differentiable] [ForceInline] float scale(inout float a, float by) { if (by > 0) a = a * by + by; return a; }
+[Differentiable] void turn(inout float2 a, float by) { a = a.yx * by + by; }
 struct Plain { float a; float b = 0; };
 struct Table : IDifferentiable { float values[3]; };
 [Differentiable] float pair(float x, no_diff const float z) { return sin(float2(z, x)).x * x; }
@@ -37,6 +38,8 @@ BODIES = {
     "constant_by_reference": "float a = 2; scale(a, x); float2 b = float2(1) + n; if (n > 0) scale(b.x, v.x); return a * b.x;",
     "by_reference_in_a_loop": "float s = v.x; REPEAT(n) { float a = i; let b = scale(a, x); s += a * b; } return s;",
     "two_updates": "var m = float2x2(v, v * x); m[n % 2][1] += 0.75; m[1].x -= 0.5; return m[n % 2].x;",
+    "lanes_by_reference": "float3 a = 2; turn(a.zx, x); return a.x * a.z * v.x;",
+    "no_end": "[MaxIters(4)] while (true) { if (n-- == 0) return x * v.x; x = sin(x); }",
     "no_diff_part": "return pair(x, 2) * v.x;",
     "vector_by_loop": "float w = 1; REPEAT(n) w *= x; return (v * w + v / (w + 1)).y + (float2x2(v, v) * w)[1][0];",
     "inlined_loop": "return (v * power(x, n)).x;",

@@ -8,9 +8,9 @@ from collections.abc import Mapping
 
 from aotc.autodiff.ir import Instruction, Term
 from aotc.autodiff.program import Bound, Program, is_pointer
+from aotc.autodiff.variables import Variables
 
 LONGEST_AFFORDABLE = 10
-_ADDRESSES = ("getElementPtr", "get_field_addr")
 
 Unrolled = Mapping[Instruction, tuple[int, list[Instruction]]]  # by a loop's start: its turns and its instructions
 
@@ -19,7 +19,7 @@ class Chains:
     def __init__(self, program: Program, function: Bound, unrolled: Unrolled) -> None:
         self._program, self._function, self._unrolled = program, function, unrolled
         self._lengths: dict[str, int] = {}
-        self._longest = 0
+        self._variables, self._longest = Variables(function), 0
         self._run(list(function.definition.body()), header=None)
 
     @property
@@ -50,18 +50,13 @@ class Chains:
 
     def _step(self, instruction: Instruction) -> None:
         op, operands = instruction.value
-        variables = [self._variable(operand) for operand in operands]
+        variables = [chain[-1].name if (chain := self._variables.chain(each)) else each.op for each in operands]
         length = max((self._lengths.get(name, 0) for name in variables), default=0) + self._is_link(instruction)
         self._lengths[instruction.name] = length
         self._longest = max(self._longest, length)
         for name in variables if op in ("store", "swizzledStore", "call") else ():
             if (named := self._function.named(Term(name))) and is_pointer(named.type):
                 self._lengths[name] = length
-
-    def _variable(self, term: Term) -> str:
-        """The value itself, or the variable that an address is in."""
-        named = self._function.named(term)
-        return self._variable(named.value.operands[0]) if named and named.value.op in _ADDRESSES else term.op
 
     def _is_link(self, instruction: Instruction) -> bool:
         """A division becomes a call."""

@@ -39,6 +39,7 @@ class Loop:
     count: int | None  # the most turns that its header allows, where constants decide that
     leaves_early: bool
     has_plain_counters: bool  # every integer that it changes has 32 bits, and starts at a constant
+    only_returns: bool  # nothing follows it in a function that must return a value
     counts_in_step: bool  # its body changes none of them
     instructions: list[Instruction]
     counters: list[Instruction]  # the parameters of its header whose values are known on every turn
@@ -48,6 +49,12 @@ class Loop:
 
 def _is_counter(type_: Term) -> bool:
     return is_integer(type_) and plain_type(type_).op.startswith(("Int", "UInt"))
+
+
+def _only_returns(function: Bound, start: Instruction, graph: Graph) -> bool:
+    definition, exit_ = function.definition, start.value.operands[1].op
+    has_result = definition.type.operands[0].op != "Void" and not definition.decoration("constructor")
+    return has_result and not any(exit_ in graph.successors(name) for name in graph.blocks)
 
 
 def _counts_in_step(start: Instruction, graph: Graph, integers: list[Instruction]) -> bool:
@@ -190,6 +197,7 @@ class Loops:
             is_forced=start.decoration("ForceUnroll") is not None,
             bound=self._program.integer(bound.operands[0], function) if bound else None,
             count=count,
+            only_returns=_only_returns(function, start, graph),
             counts_in_step=_counts_in_step(start, graph, integers),
             instructions=[each for name, block in graph.blocks.items() if name in inside for each in block.children],
             counters=[each for each in header.parameters if last_values.get(each.name) is not None],

@@ -7,24 +7,16 @@ from collections.abc import Container, Iterator
 
 from aotc.autodiff.control_flow import Graph
 from aotc.autodiff.ir import Instruction, Term
-from aotc.autodiff.program import Bound, Mode, Program, is_pointer
+from aotc.autodiff.program import Bound, Mode, Program
+from aotc.autodiff.variables import Variables
 
-_ADDRESSES = ("getElementPtr", "get_field_addr")
 _ARITHMETIC = ("add", "sub", "mul", "div", "neg", "makeVector", "MakeVectorFromScalar", "swizzle")
-
-
-def address_chain(function: Bound, address: Term) -> list[Instruction]:
-    """From the address of a part to its variable. It is empty for what is no address."""
-    named = function.named(address)
-    if not named or not is_pointer(named.type):
-        return []
-    return [named, *(address_chain(function, named.value.operands[0]) if named.value.op in _ADDRESSES else ())]
 
 
 class References:
     def __init__(self, program: Program, function: Bound, mode: Mode, rolled_headers: Container[Instruction]) -> None:
         self._program, self._function, self._mode, self._rolled_headers = program, function, mode, rolled_headers
-        self._graph = Graph(function.definition)
+        self._graph, self._variables = Graph(function.definition), Variables(function)
 
     def unsettled(self) -> Iterator[tuple[Instruction, Instruction]]:
         """Each such call, with the variable."""
@@ -33,14 +25,12 @@ class References:
                 if call.value.op != "call" or not self._is_differentiated(call):
                     continue
                 for argument in call.value.operands[1:]:
-                    chain = address_chain(self._function, argument)
+                    chain = self._variables.chain(argument)
                     is_tracked = chain and all(self._function.is_differentiable(each.type) for each in chain)
-                    if (
-                        is_tracked
-                        and chain[-1].kind != "global_var"
-                        and self._may_lack_gradient(chain[-1], block, at, set())
+                    if is_tracked and self._may_lack_gradient(
+                        variable := self._variables.behind(chain[-1]), block, at, set()
                     ):
-                        yield call, chain[-1]
+                        yield call, variable
 
     def _is_differentiated(self, call: Instruction) -> bool:
         return any(callee.kind != "none" for callee in self._program.callees(call, self._function, self._mode))
@@ -52,7 +42,7 @@ class References:
             if instruction is variable:
                 return variable.type.op != "BorrowInOutParam"
             written = operands[1:] if op == "call" else operands[:1] if op in ("store", "swizzledStore") else ()
-            for chain in (address_chain(self._function, address) for address in written):
+            for chain in (self._variables.chain(address) for address in written):
                 if chain and chain[-1] is variable:
                     if not (self._is_differentiated(instruction) if op == "call" else self._has_gradient(operands[1])):
                         return True

@@ -8,7 +8,7 @@ from aotc.autodiff.hazards import Hazards
 from aotc.autodiff.loops import Loop, Loops
 from aotc.autodiff.losses import Losses
 from aotc.autodiff.program import Program
-from aotc.slang.jobs import DerivativeFacts, Fault, LoopFacts, Repairs, TokenKey
+from aotc.slang.jobs import DerivativeFacts, Fault, LoopEdit, LoopFacts, Repairs, TokenKey
 from aotc.slang.tokens import Token
 
 _Item = TypeVar("_Item")
@@ -27,14 +27,18 @@ class Study:
         unrolled = [loop for loop in self._loops.all if loop.is_forced or loop.number in self._unrolled]
         repeated = {instruction for loop in unrolled for instruction in loop.instructions}
         self._counters = counters = {counter for loop in unrolled for counter in loop.counters}
-        self._aliases = [(each, found) for each in self._reversed if (found := each.aliases(repeated, counters))]
+        self._aliases = [
+            (each, found) for each in self._reversed if (found := each.subscripts.aliases(repeated, counters))
+        ]
 
     def swizzled_stores(self) -> list[Token]:
         return [statement for each in self._hazards for statement in each.swizzled_stores()]
 
     def brackets_to_mark(self) -> set[TokenKey]:
         """Subscripts need marks before `facts` can say which of them to repair."""
-        needy = [each for each, _ in self._aliases] + [each for each in self._reversed if each.written_diagonals()]
+        needy = [each for each, _ in self._aliases] + [
+            each for each in self._reversed if each.subscripts.written_diagonals()
+        ]
         return {key for hazards in needy for key in hazards.keys_of("[")}
 
     def facts(self, marked: Marked, whole_stores: tuple[tuple[TokenKey, int], ...]) -> DerivativeFacts:
@@ -46,7 +50,7 @@ class Study:
 
     def _repairs(self, marked: Marked) -> Repairs:
         reads = [each.number for _, found in self._aliases for each in found if each.is_only_read]
-        written = [number for each in self._reversed for number in each.written_diagonals()]
+        written = [number for each in self._reversed for number in each.subscripts.written_diagonals()]
         dividing = [each for each in self._hazards if each.has_division()]
         with_no_diff_calls = [each for each in self._hazards if each.has_differentiable_no_diff_call()]
         chained = [each for each in self._reversed if self._loops.has_long_chain(each.function, self._unrolled)]
@@ -60,7 +64,7 @@ class Study:
         rolled = [loop for loop in self._loops.all if not loop.is_forced and loop.number not in self._unrolled]
         headers = {loop.function.module.definitions[loop.start.value.operands[0].op] for loop in rolled}
         renewals = [each for hazards in self._hazards for each in hazards.references(headers)]
-        renewals += [each for hazards, found in self._aliases for each in hazards.joined_updates(found)]
+        renewals += [each for hazards, found in self._aliases for each in hazards.subscripts.joined_updates(found)]
         return Repairs(
             renewals=_in_order(renewals),
             chain_breaks=_in_order(
@@ -83,14 +87,13 @@ class Study:
             if loop.number is not None:
                 by_number.setdefault(loop.number, []).append(loop)
         for number, own in sorted(by_number.items()):
-            yield LoopFacts(
-                marked[number].key,
-                marked[number].location,
+            stored = LoopEdit(
                 bound=max(loop.bound or 0 for loop in own),
-                is_unrolled=number in self._unrolled,
                 count=max(loop.count or 0 for loop in own) if all(map(_stays_in_bound, own)) else None,
                 has_plain_counters=all(loop.has_plain_counters for loop in own),
+                only_returns=all(loop.only_returns for loop in own),
             )
+            yield LoopFacts(marked[number].key, marked[number].location, None if number in self._unrolled else stored)
 
     def _faults(self, marked: Marked) -> Iterator[Fault]:
         losses = sorted(Losses(self._program).of_entry_point(self._entry_point), key=lambda loss: loss.reason)
@@ -100,7 +103,7 @@ class Study:
             if problem := _problem(loop):
                 yield Fault(problem, location=loop.location if loop.number is None else marked[loop.number].location)
         for hazards, aliases in self._aliases:
-            for read in hazards.beyond_repair(aliases, self._counters):
+            for read in hazards.subscripts.beyond_repair(aliases, self._counters):
                 message = "Slang may lose the gradient of an element that is also reached by a run-time index"
                 yield Fault(f"{message}; read it with a subscript, as in m[0][1]", location=read.location)
         for hazards in self._hazards:

@@ -102,6 +102,4 @@ def derive(plan: VariantPlan, mode: Mode, uses: dict[int, set[str]]) -> VariantP
             _keep_primal(leaf, stores)
             for gradient in (each for each in upstream if each.primal is leaf):
                 _keep_upstream(gradient, stores)
-    return replace(
-        plan, mode=mode, arguments=primals + gradients, faults=[], stored_loops=[], indexing=Indexing()
-    )
+    return replace(plan, mode=mode, arguments=primals + gradients, faults=[], stored_loops=[], indexing=Indexing())

@@ -193,9 +193,10 @@ class LoopEdit:
     """What becomes of a loop that is differentiated in reverse."""
 
     fault: int = 0  # the number to report on an overrun; 0 to unroll it
-    bound: int = 0  # these three are as in LoopFacts
-    count: int | None = None
-    has_plain_counters: bool = False
+    bound: int = 0  # the greatest; 0 if none is known
+    count: int | None = None  # the most turns, where they are known to be within the bound
+    has_plain_counters: bool = False  # these two are as in autodiff.loops.Loop
+    only_returns: bool = False
 
 
 @dataclass(frozen=True)
@@ -245,10 +246,7 @@ class LoopFacts:
 
     key: TokenKey
     location: Location
-    bound: int  # the greatest; 0 if none is known
-    is_unrolled: bool
-    count: int | None  # the most turns, where they are known to be within the bound
-    has_plain_counters: bool
+    stored: LoopEdit | None  # but for its fault's number; None to unroll it
 
 
 @dataclass(frozen=True)

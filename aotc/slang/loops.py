@@ -102,5 +102,5 @@ def _guarded(loop: LoopStatement, edit: LoopEdit, bound: Part) -> list[Part]:
         # One turn more keeps Slang's arrays in bounds until the overrun is seen.
         *("[MaxIters(", bound, "+ 1)] for (", *header, ") {", *turn, "}"),
         *("if", *has_overrun, f"aotc_report({edit.fault});"),
-        "} }",
+        "} return {}; }" if edit.only_returns else "} }",
     ]

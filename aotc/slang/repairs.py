@@ -8,6 +8,8 @@ from aotc.slang.own_derivatives import with_own_built_ins, with_own_divisions
 from aotc.slang.statements import Statements
 from aotc.slang.tokens import Token, with_texts
 
+_ANGLES = {"<": 1, ">": -1, ">>": -2}  # how each changes the depth in generic arguments
+
 
 def repair(repairs: Repairs, tokens: list[Token]) -> list[Token]:
     tokens = with_own_divisions(tokens, set(repairs.divisions), set(repairs.chain_breaks))
@@ -46,7 +48,7 @@ def repair(repairs: Repairs, tokens: list[Token]) -> list[Token]:
 
 def _const_and_body(tokens: list[Token], function: int, parameter: str) -> Iterator[int]:
     """From a function's name: the `const` of that parameter if it has one, and then the opening brace."""
-    const = None
+    const, angles = None, 0
     for at in range(function + 1, len(tokens)):
         word = tokens[at].text
         if word == parameter and const:
@@ -54,13 +56,9 @@ def _const_and_body(tokens: list[Token], function: int, parameter: str) -> Itera
         if word == "{":
             yield at
             return
-        const = (
-            at
-            if word == "const"
-            else None
-            if word == "," and "<" not in (each.text for each in tokens[const or at : at])
-            else const
-        )
+        angles += _ANGLES.get(word, 0)
+        if word == "const" or (word == "," and not angles):
+            const = at if word == "const" else None
 
 
 def _end_of_call(tokens: list[Token], at: int, statements: Statements) -> int | None:
@@ -90,7 +88,7 @@ def _end_of_generic_arguments(tokens: list[Token], at: int) -> int | None:
     depth = 0
     for last in range(at, len(tokens) - 1):
         word = tokens[last].text
-        depth += {"<": 1, ">": -1, ">>": -2}.get(word, 0)
+        depth += _ANGLES.get(word, 0)
         if depth <= 0 or word == ";":
             return last if depth == 0 and tokens[last + 1].text in ("(", ".", "::") else None
     return None
