@@ -237,7 +237,8 @@ def test_devices_are_compared(check, drivers):
 def test_back_ends_are_compared_each_in_its_own_layout(aotc, build, backend):
     source = """struct Body { float3 pos; }
     [numthreads(1, 1, 1)] void f(RWStructuredBuffer<Body> bodies) { bodies[1].pos += bodies[0].pos; }"""
-    folder = build(source, "f: {}").folder
+    # The stand-in may be open from an earlier test, and knows only the PTX that was built for it.
+    folder = build(source, "f: {}", only=("spirv",) * (backend == "vulkan")).folder
     output = aotc(f"run '{folder}' f bodies=random:2 groups=1 --device {backend} --check")
     assert output.startswith(backend) and rt.Device(backend).name in output
     assert backend == "vulkan" or agreeing(output, "vulkan:0 against cuda:0") == 6
