@@ -21,7 +21,7 @@ from aotc.slang.tokens import Token, TokenEditor, as_source, mark_edits, read_to
 _TORCH_NAMES = re.compile(r"\b((Diff)?TensorView\b(?!\s*<\s*\d)|cuda(ThreadIdx|BlockIdx|BlockDim)\b)")
 _UNSUPPORTED_ASSIGNMENT = "E40017"
 # A mere mention errs on the safe side: it only makes the build ask Slang about the kernel's derivatives.
-_DERIVATIVE_WORD = re.compile(r"(?<!\bno)_diff\b|\b__apply\b")
+_DERIVATIVE_WORD = re.compile(r"(?:fwd|bwd|##\s*)_diff\b|\b__apply\b")
 # aotc passes parameters in push constants itself, and a slang-torch kernel is an ordinary function here.
 _ALWAYS_DROPPED = r"(vk::)?push_constant|AutoPyBindCUDA|C(UDA|uda)Kernel"
 # Without these an entry point is an ordinary function, which aotc's own can call.
