@@ -89,6 +89,7 @@ def test_gradients_follow_the_forward_kernel(k, name):
     [
         ("switch (n) { case 2: x *= x; case 1: x = sin(x); break; } return x;", "a break"),
         ("switch (n) { case 2: default: x = sin(x); break; } return x;", "a break"),
+        ("int i = 0; [ForceUnroll] while (i++ < 3) if (x > 0) break; return x * i;", "[MaxIters]"),
         ("var m = float2x2(x, x, x, 1); m[n][n] *= m._m01; return m[0][1];", "m[0][1]"),
     ],
 )

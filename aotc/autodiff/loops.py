@@ -39,6 +39,7 @@ class Loop:
     count: int | None  # the most turns that its header allows, where constants decide that
     leaves_early: bool
     has_plain_counters: bool  # every integer that it changes has 32 bits, and starts at a constant
+    tests_what_outlives_it: bool  # its condition computes a value that is used after it
     only_returns: bool  # nothing follows it in a function that must return a value
     counts_in_step: bool  # its body changes none of them
     instructions: list[Instruction]
@@ -49,6 +50,12 @@ class Loop:
 
 def _is_counter(type_: Term) -> bool:
     return is_integer(type_) and plain_type(type_).op.startswith(("Int", "UInt"))
+
+
+def _is_used_outside(header: Instruction, graph: Graph, inside: set[str]) -> bool:
+    computed = {each.name for each in header.children if each.kind == "let"}
+    outside = (each for name, block in graph.blocks.items() if name not in inside for each in block.children)
+    return any(operand.op in computed for each in outside for operand in each.value.operands)
 
 
 def _only_returns(function: Bound, start: Instruction, graph: Graph) -> bool:
@@ -197,6 +204,7 @@ class Loops:
             is_forced=start.decoration("ForceUnroll") is not None,
             bound=self._program.integer(bound.operands[0], function) if bound else None,
             count=count,
+            tests_what_outlives_it=_is_used_outside(header, graph, inside),
             only_returns=_only_returns(function, start, graph),
             counts_in_step=_counts_in_step(start, graph, integers),
             instructions=[each for name, block in graph.blocks.items() if name in inside for each in block.children],

@@ -102,6 +102,10 @@ class Study:
         for loop in self._loops.reversed:
             if problem := _problem(loop):
                 yield Fault(problem, location=loop.location if loop.number is None else marked[loop.number].location)
+        for loop in self._loops.all:
+            if loop.is_forced and loop.leaves_early and loop.tests_what_outlives_it and loop.location:
+                message = "Slang unrolls this loop wrongly, as it leaves early and its condition changes a variable"
+                yield Fault(f"{message}; change that in the body, or use [MaxIters]", location=loop.location)
         for hazards, aliases in self._aliases:
             for read in hazards.subscripts.beyond_repair(aliases, self._counters):
                 message = "Slang may lose the gradient of an element that is also reached by a run-time index"
